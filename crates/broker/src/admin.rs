@@ -1,14 +1,14 @@
-//! What a person changes: secrets, the policy and trusted projects. Each is recorded first.
+//! What a person changes: the policy, logins and trusted projects. Each is recorded first.
 
 use std::{collections::BTreeMap, fs, path::Path};
 
 use esclusa_gate::{Policy, policy::ProjectPolicy};
 use esclusa_protocol::{
     Digest, Target,
-    control::{Explanation, Failure, PolicySource, Reply, is_name},
+    control::{Explanation, Failure, PolicySource, Reply},
     record::Event,
 };
-use esclusa_vault::{Secret, Vault};
+use esclusa_vault::Vault;
 
 use crate::{
     Broker,
@@ -17,63 +17,34 @@ use crate::{
     rules::{LOGINS, POLICY, Rules, TRUSTED_PROJECTS, document, set_document},
 };
 
-const LONGEST_SECRET: usize = 64 << 10;
 const REMEMBERED_LOGINS: usize = 256;
 
 /// Whether a change voids the approvals and cards given before it.
 #[derive(PartialEq)]
-enum Epoch {
+pub(crate) enum Epoch {
     Next,
     /// The change only adds what a person has just approved.
     Same,
 }
 
 impl Broker {
-    pub fn add_secret(&self, name: &str, value: String) -> Reply<()> {
-        if !is_name(name) {
-            return Err(invalid(
-                "a secret's name holds up to 64 letters, digits, `-`, `_` and `.`",
-            ));
-        }
-        if value.trim().is_empty() || value.len() > LONGEST_SECRET {
-            return Err(invalid(
-                "the secret is empty or larger than 64 KiB; give its value at the prompt or on standard input",
-            ));
-        }
-        self.change(Epoch::Next, |vault| {
-            self.journal()?
-                .commit(Event::SecretChanged { name: name.to_owned(), removed: false })?;
-            vault.set_secret(name, Secret::new(value)).map_err(invalid)
-        })
+    pub fn record_vault_change(&self, what: String) -> Reply<()> {
+        self.journal()?.commit(Event::VaultChanged { what })
     }
 
-    pub fn remove_secret(&self, name: &str) -> Reply<()> {
-        self.change(Epoch::Next, |vault| {
-            vault.secret(name).ok_or_else(|| {
-                invalid(format!("there is no secret named {name:?}; see `esclusa secret list`"))
-            })?;
-            self.journal()?
-                .commit(Event::SecretChanged { name: name.to_owned(), removed: true })?;
-            vault.remove_secret(name).map(drop).map_err(invalid)
-        })
-    }
-
-    pub fn secret_names(&self) -> Reply<Vec<String>> {
-        self.with_vault(|vault| Ok(vault.secrets().map(|(name, _)| name.to_owned()).collect()))
-    }
-
-    pub fn missing_secret(&self, env: &str) -> Reply<Option<String>> {
-        self.with_vault(|vault| {
-            let rules = self.rules();
-            let credential = rules
-                .policy
-                .credentials
-                .iter()
-                .find(|credential| credential.env.as_deref() == Some(env));
-            Ok(credential
-                .map(|credential| credential.name.clone())
-                .filter(|name| vault.secret(name).is_none()))
-        })
+    /// The policy in force is in the vault, so a file that was edited or put back is only noticed.
+    pub(crate) fn notices(&self) -> Vec<String> {
+        let copy = &self.folders.policy_copy;
+        let differs = self
+            .policy_text()
+            .is_ok_and(|text| fs::read(copy).is_ok_and(|found| found != text.as_bytes()));
+        let notice = || {
+            format!(
+                "{} is not the policy in force and has no effect; apply it, or delete it",
+                copy.display()
+            )
+        };
+        differs.then(notice).into_iter().collect()
     }
 
     /// Returns what the person should know about the new policy.
@@ -171,7 +142,7 @@ impl Broker {
         })
     }
 
-    fn store_policy(&self, vault: &mut Vault, source: &PolicySource) -> Reply<()> {
+    pub(crate) fn store_policy(&self, vault: &mut Vault, source: &PolicySource) -> Reply<()> {
         Policy::parse(&source.text).map_err(invalid)?;
         Roots::new(&source.ca_pems).map_err(invalid)?;
         let before: PolicySource = document(vault, POLICY)?;
@@ -187,11 +158,15 @@ impl Broker {
         Ok(())
     }
 
-    fn with_vault<T>(&self, work: impl FnOnce(&mut Vault) -> Reply<T>) -> Reply<T> {
+    pub(crate) fn with_vault<T>(&self, work: impl FnOnce(&mut Vault) -> Reply<T>) -> Reply<T> {
         work(&mut self.open.lock().as_mut().ok_or(Failure::Locked)?.vault)
     }
 
-    fn change(&self, epoch: Epoch, work: impl FnOnce(&mut Vault) -> Reply<()>) -> Reply<()> {
+    pub(crate) fn change(
+        &self,
+        epoch: Epoch,
+        work: impl FnOnce(&mut Vault) -> Reply<()>,
+    ) -> Reply<()> {
         self.with_vault(|vault| {
             work(vault)?;
             self.publish(Rules::read(self.rules().epoch + u64::from(epoch == Epoch::Next), vault)?);

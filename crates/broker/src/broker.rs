@@ -70,6 +70,7 @@ impl Broker {
             sessions: self.sessions().len(),
             pending: self.pending().len(),
             log_writable: self.journal.get().map(Journal::is_writable),
+            notices: self.notices(),
         }
     }
 

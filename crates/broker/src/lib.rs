@@ -11,6 +11,7 @@ mod launch;
 mod permit;
 mod rules;
 mod scrub;
+mod secrets;
 mod session;
 mod spool;
 mod submit;

@@ -138,3 +138,8 @@ pub fn document<T: DeserializeOwned + Default>(vault: &Vault, name: &str) -> Rep
 pub fn set_document(vault: &mut Vault, name: &str, value: &impl Serialize) -> Reply<()> {
     vault.set_document(name, serde_json::to_string(value).map_err(invalid)?).map_err(invalid)
 }
+
+#[expect(clippy::disallowed_methods, reason = "the one place where secrets leave the vault")]
+pub fn plain<'a>(vault: &'a Vault, name: &str) -> Option<&'a str> {
+    vault.secret(name).map(|secret| secret.expose())
+}

@@ -34,9 +34,14 @@ pub enum Command {
     Stop,
     /// Report on the daemon
     Status,
-    /// Add, list and remove secrets
+    /// Add, replace, list and remove secrets
     #[command(subcommand)]
     Secret(Secret),
+    /// Find the tokens that you already have, and move them into the vault
+    Import(crate::import::Args),
+    /// Change the passphrase, back up, restore and recover
+    #[command(subcommand)]
+    Vault(crate::care::Command),
     /// Apply, show and trust policies
     #[command(subcommand)]
     Policy(Policy),
@@ -92,6 +97,8 @@ pub enum Command {
 pub enum Secret {
     /// Store a secret, read from a hidden prompt or standard input
     Add { name: String },
+    /// Replace a secret; its old value is still scrubbed and kept from leaving
+    Rotate { name: String },
     /// List the secrets' names
     List,
     /// Remove a secret

@@ -1,11 +1,13 @@
 //! The `esclusa` command.
 
+mod care;
 mod cli;
 mod client;
 mod commands;
 mod daemon;
 mod demo;
 mod home;
+mod import;
 mod input;
 mod output;
 mod run;

@@ -5,14 +5,12 @@ use esclusa_protocol::{HttpRequest, Target};
 use http::header::{AUTHORIZATION, CONTENT_ENCODING};
 
 use crate::{
-    Objection, Situation, Traffic,
+    Objection, PLACEHOLDER_END, Situation, Traffic,
     fields::{self, foreign, names_a_credential},
     inference::same_key,
     policy::{Credential, Service},
 };
 
-/// How every placeholder ends. Claude Code remembers a yes to a key by its last twenty characters.
-pub const PLACEHOLDER_END: &str = "EsclusaPlaceholder00";
 /// Google's servers read this query parameter as more headers, credentials included.
 const HEADERS_IN_QUERY: &str = "$httpHeaders";
 

@@ -8,7 +8,7 @@ use zeroize::Zeroizing;
 use crate::{Answer, Authority, Card, Target};
 
 /// Raised with every change to these messages, since a daemon can outlive its binary.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 pub type Key = Zeroizing<[u8; 32]>;
 
@@ -29,6 +29,24 @@ pub enum Request {
     AddSecret {
         name: String,
         value: Zeroizing<String>,
+        /// The secret must exist, and its old value stays guarded.
+        rotates: bool,
+    },
+    /// What to ask for, if this secret is typed in several parts.
+    SecretParts {
+        name: String,
+    },
+    /// For each value, the name of the secret that already holds it.
+    FindSecrets(Vec<Zeroizing<String>>),
+    /// Stores secrets under names that are free, then replaces the policy's text.
+    Import {
+        secrets: Vec<(String, Zeroizing<String>)>,
+        /// The text that it was made from, and the new text.
+        policy: Option<(String, String)>,
+    },
+    /// Records a change to how the vault opens, and forgets every other terminal.
+    VaultChanging {
+        what: String,
     },
     RemoveSecret {
         name: String,
@@ -113,6 +131,8 @@ pub struct Status {
     pub sessions: usize,
     pub pending: usize,
     pub log_writable: Option<bool>,
+    /// What a person should know.
+    pub notices: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]

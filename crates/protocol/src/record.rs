@@ -75,6 +75,15 @@ pub enum Event<'a> {
         name: String,
         removed: bool,
     },
+    /// A change of passphrase, a backup and the like.
+    VaultChanged {
+        what: String,
+    },
+    /// Written before esclusa runs a secret's command or calls a token endpoint.
+    Obtaining {
+        credential: String,
+        from: String,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]

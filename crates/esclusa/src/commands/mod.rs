@@ -4,7 +4,8 @@ mod audit;
 mod cards;
 mod doctor;
 mod policy;
-mod vault;
+mod secrets;
+pub mod vault;
 
 use std::process::ExitCode;
 
@@ -80,9 +81,12 @@ pub fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Lock => vault::lock(context)?,
         Command::Stop => stop(context)?,
         Command::Status => vault::status(context)?,
-        Command::Secret(Secret::Add { name }) => vault::add_secret(context, name)?,
-        Command::Secret(Secret::List) => vault::list_secrets(context)?,
-        Command::Secret(Secret::Rm { name }) => vault::remove_secret(context, name)?,
+        Command::Secret(Secret::Add { name }) => secrets::add(context, name)?,
+        Command::Secret(Secret::Rotate { name }) => secrets::rotate(context, name)?,
+        Command::Secret(Secret::List) => secrets::list(context)?,
+        Command::Secret(Secret::Rm { name }) => secrets::remove(context, name)?,
+        Command::Import(args) => return crate::import::import(context, args).map(verdict),
+        Command::Vault(command) => crate::care::run(context, command)?,
         Command::Policy(Policy::Apply { file }) => apply(context, &file)?,
         Command::Policy(Policy::Show) => policy::show(context)?,
         Command::Policy(Policy::Trust) => policy::trust(context)?,

@@ -1,4 +1,4 @@
-//! The vault, its secrets, and the daemon that holds them.
+//! The vault, and the daemon that holds it.
 
 use anyhow::{Context as _, Result, ensure};
 use esclusa_protocol::control::{Request, Status};
@@ -6,10 +6,7 @@ use esclusa_vault::Seed;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::Context;
-use crate::{
-    input::{self, Hidden},
-    output::say,
-};
+use crate::{input::Hidden, output::say};
 
 pub fn init(context: &Context) -> Result<(Hidden, Seed)> {
     let folder = &context.home.0;
@@ -51,7 +48,14 @@ pub fn status(context: &Context) -> Result<()> {
     let status = if esclusa_vault::exists(&context.home.0) {
         context.daemon()?.call(&Request::Status)?
     } else {
-        Status { pid: None, locked: true, sessions: 0, pending: 0, log_writable: None }
+        Status {
+            pid: None,
+            locked: true,
+            sessions: 0,
+            pending: 0,
+            log_writable: None,
+            notices: Vec::new(),
+        }
     };
     let state = if status.locked { "locked" } else { "unlocked" };
     let line = match status.pid {
@@ -63,25 +67,5 @@ pub fn status(context: &Context) -> Result<()> {
     };
     let trouble = (status.log_writable == Some(false))
         .then(|| "the log cannot be written; free disk space, then run `esclusa stop`".to_owned());
-    context.report.print(&status, [line].into_iter().chain(trouble))
-}
-
-pub fn add_secret(context: &Context, name: String) -> Result<()> {
-    let mut daemon = context.daemon_with_vault()?;
-    let value = input::secret(&name)?;
-    let short = value.trim().len() < 12;
-    daemon.call::<()>(&Request::AddSecret { name, value })?;
-    if short {
-        say("a secret under 12 characters is only scrubbed from the replies of its own service");
-    }
-    Ok(())
-}
-
-pub fn list_secrets(context: &Context) -> Result<()> {
-    let names: Vec<String> = context.daemon()?.call(&Request::ListSecrets)?;
-    context.report.print(&names, &names)
-}
-
-pub fn remove_secret(context: &Context, name: String) -> Result<()> {
-    context.daemon()?.call(&Request::RemoveSecret { name })
+    context.report.print(&status, [line].into_iter().chain(trouble).chain(status.notices.clone()))
 }

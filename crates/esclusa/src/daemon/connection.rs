@@ -44,6 +44,9 @@ impl Caller<'_> {
             Request::Answer { answer, .. } => answer.approves(),
             Request::AddSecret { .. }
             | Request::RemoveSecret { .. }
+            | Request::FindSecrets(_)
+            | Request::Import { .. }
+            | Request::VaultChanging { .. }
             | Request::ApplyPolicy(_)
             | Request::Trust { .. }
             | Request::OpenSession(_) => true,
@@ -52,6 +55,7 @@ impl Caller<'_> {
             | Request::Prove(_)
             | Request::Lock
             | Request::ListSecrets
+            | Request::SecretParts { .. }
             | Request::MissingSecret { .. }
             | Request::ShowPolicy
             | Request::ForgetLogins
@@ -85,8 +89,16 @@ impl Caller<'_> {
                 people.forget();
                 json(())
             }
-            Request::AddSecret { name, value } => {
-                json(broker.add_secret(&name, value.to_string())?)
+            Request::AddSecret { name, value, rotates } => {
+                json(broker.add_secret(&name, &value, rotates)?)
+            }
+            Request::SecretParts { name } => json(broker.secret_parts(&name)?),
+            Request::FindSecrets(values) => json(broker.find_secrets(&values)?),
+            Request::Import { secrets, policy } => json(broker.import(&secrets, policy)?),
+            Request::VaultChanging { what } => {
+                broker.record_vault_change(what)?;
+                people.forget();
+                self.prove()
             }
             Request::RemoveSecret { name } => json(broker.remove_secret(&name)?),
             Request::ListSecrets => json(broker.secret_names()?),

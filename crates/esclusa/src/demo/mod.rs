@@ -43,9 +43,11 @@ fn play(context: &Context, folder: &Path) -> Result<bool> {
     println!("== A throwaway vault, holding the token of a small issue tracker on this machine");
     let token = format!("trk_{}", random_text()?);
     let tracker = Tracker::start(token.clone())?;
-    context
-        .daemon_with_vault()?
-        .call::<()>(&Request::AddSecret { name: "tracker".into(), value: token.into() })?;
+    context.daemon_with_vault()?.call::<Vec<String>>(&Request::AddSecret {
+        name: "tracker".into(),
+        value: token.into(),
+        rotates: false,
+    })?;
     fs::write(folder.join("ca.pem"), &tracker.ca_pem)?;
     fs::write(
         folder.join("policy.toml"),

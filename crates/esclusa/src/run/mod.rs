@@ -41,6 +41,7 @@ pub fn run(context: &Context, run: Run, workspace: &Path) -> Result<u8> {
     }
     let profile = Profile::choose(run.profile.as_deref(), &run.command)?;
     let mut daemon = context.daemon_with_vault()?;
+    crate::import::offer(context, &mut daemon, &workspace)?;
     offer_to_store_key(&mut daemon, &profile, &context.person)?;
     let plan: Plan =
         daemon.call(&Request::OpenSession(Box::new(launch(&run, &profile, &workspace)?)))?;
@@ -79,7 +80,7 @@ fn offer_to_store_key(daemon: &mut Client, profile: &Profile, person: &Person) -
             continue;
         };
         if person.agrees(&format!("{variable} stays out of the sandbox. Copy it into the vault, so that esclusa adds it for the agent?")) {
-            daemon.call::<()>(&Request::AddSecret { name, value: value.into() })?;
+            daemon.call::<Vec<String>>(&Request::AddSecret { name, value: value.into(), rotates: false })?;
         } else {
             say(format_args!("{variable} stays out of the sandbox; `esclusa secret add {name}` lets the agent use it unseen"));
         }
