@@ -67,7 +67,7 @@ impl Broker {
                 !credential.optional && !after.secrets.contains(&credential.name)
             });
         let missing = missing.map(|credential| {
-            format!("{0} has no secret yet; run `esclusa secret add {0}`", credential.name)
+            format!("{} has no secret yet; run {}", credential.name, credential.remedy())
         });
         Ok(dropped.map(|entry| format!("{entry} has left the scope")).chain(missing).collect())
     }
@@ -169,7 +169,11 @@ impl Broker {
     ) -> Reply<()> {
         self.with_vault(|vault| {
             work(vault)?;
-            self.publish(Rules::read(self.rules().epoch + u64::from(epoch == Epoch::Next), vault)?);
+            self.publish(Rules::read(
+                self.rules().epoch + u64::from(epoch == Epoch::Next),
+                vault,
+                &self.leases,
+            )?);
             self.touch();
             Ok(())
         })

@@ -1,10 +1,10 @@
 //! A request's body: held in memory, sealed on disk, or watched as it streams.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, path::Path, sync::Arc, time::Duration};
 
 use bytes::{Bytes, BytesMut};
-use esclusa_gate::{FormGuard, Objection};
-use esclusa_protocol::{Body, Code};
+use esclusa_gate::{FormGuard, Meaning, Objection};
+use esclusa_protocol::{Body, Code, HttpRequest, Target};
 use futures_util::{StreamExt, stream};
 use http_body_util::{BodyExt, BodyStream, Empty, Full, StreamBody, combinators::UnsyncBoxBody};
 use hyper::body::Frame;
@@ -12,10 +12,11 @@ use hyper::body::Frame;
 use parking_lot::Mutex;
 
 use crate::{
+    Session,
     budget::Charge,
     journal::{Ending, Tally},
+    outbound::Lookout,
     rules::Rules,
-    scrub::{Scrubbing, Sought},
     spool::{PIECE, Spool},
 };
 
@@ -43,7 +44,9 @@ pub enum Rest {
 pub struct Watch {
     left: u64,
     form: Option<FormGuard>,
-    secrets: Option<Scrubbing>,
+    lookout: Lookout,
+    /// For a write that is under way: whom to tell, so that its retry is read before it is sent.
+    writer: Option<(Arc<Session>, Vec<Target>)>,
     tally: Option<Arc<Mutex<Tally>>>,
 }
 
@@ -57,28 +60,40 @@ impl AsRef<[u8]> for Held {
 }
 
 impl Watch {
-    pub fn new(rules: &Rules, form: Option<FormGuard>) -> Self {
+    pub fn new(
+        request: &HttpRequest,
+        meaning: &mut Meaning,
+        rules: &Rules,
+        session: &Session,
+    ) -> Self {
         let left = rules.policy.limits.upload_mib.map_or(u64::MAX, mib);
-        let secrets =
-            rules.keys.as_ref().map(|keys| Scrubbing::new(keys.scrubber.clone(), Sought::Unique));
+        let lookout = Lookout::new(request, meaning, rules, &session.protected);
         let tally =
             rules.keys.as_ref().map(|keys| Arc::new(Mutex::new(Tally::new(keys.scrubber.clone()))));
-        Self { left, form, secrets, tally }
+        Self { left, form: meaning.guard.take(), lookout, writer: None, tally }
     }
 
-    /// Has what goes by recorded with the action's outcome.
-    pub fn tallied(self, ending: &mut Ending) -> Self {
+    /// For a body that is sent as it arrives. What goes by is recorded with the action's outcome.
+    pub fn under_way(
+        mut self,
+        meaning: &Meaning,
+        session: &Arc<Session>,
+        ending: &mut Ending,
+    ) -> Self {
         ending.streamed = self.tally.clone();
+        self.writer =
+            (!meaning.class.is_read()).then(|| (session.clone(), meaning.targets.clone()));
         self
     }
 
     pub fn check(&mut self, chunk: &Bytes) -> Result<(), Objection> {
         self.left = self.left.checked_sub(chunk.len() as u64).ok_or_else(too_large)?;
-        if let Some(secrets) = &mut self.secrets {
-            secrets.push(chunk.clone());
-            if secrets.found {
-                return Err(Objection::carries_secret());
-            }
+        self.lookout.check(chunk)?;
+        if let (Some((session, targets)), Some(shape)) = (&self.writer, self.lookout.shapes.first())
+        {
+            session.read_first(targets);
+            let why = format!("the body was cut before text shaped like {shape}");
+            return Err(Objection::new(Code::NeedsRetry, why));
         }
         self.form.as_mut().map_or(Ok(()), |form| form.check(chunk))?;
         self.tally.iter().for_each(|tally| tally.lock().add(chunk));
@@ -114,12 +129,13 @@ pub async fn hold(stream: &mut Stream, limit: u64, charge: Charge) -> Result<Byt
     Ok(Bytes::from_owner(held))
 }
 
-/// Reads all of a body so that a person can be shown it.
+/// Reads all of a body so that a person can be shown it. Adds what it seems to hold to `shapes`.
 pub async fn spool(
     stream: &mut Stream,
     mut watch: Watch,
     folder: &Path,
     mut charge: Charge,
+    shapes: &mut BTreeSet<&'static str>,
 ) -> Result<(Body, Rest), Objection> {
     let unwritable =
         |error| Objection::new(Code::TooLarge, format!("the body cannot wait on disk: {error}"));
@@ -138,6 +154,7 @@ pub async fn spool(
             spool.append(&piece).map_err(unwritable)?;
         }
     }
+    shapes.append(&mut watch.lookout.shapes);
     let Some((mut spool, start)) = spooled else {
         return Ok((Body::Held(buffer.freeze()), Rest::Nothing));
     };

@@ -4,7 +4,7 @@ use std::{
     path::PathBuf,
     sync::{
         Arc, OnceLock,
-        atomic::{AtomicU64, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
     time::Duration,
 };
@@ -21,8 +21,12 @@ use parking_lot::{Mutex, RwLock};
 use crate::{
     Session, invalid,
     journal::{Journal, now},
+    obtain::Leases,
     rules::Rules,
 };
+
+/// How long a lock waits for a refresh token that is on its way.
+const REFRESH_GRACE: Duration = Duration::from_secs(10);
 
 pub struct Folders {
     pub vault: PathBuf,
@@ -41,6 +45,11 @@ pub struct Broker {
     /// Open from the first unlock on, so that locking and what it refuses are recorded too.
     journal: OnceLock<Journal>,
     pub(crate) sessions: Mutex<Vec<Arc<Session>>>,
+    pub(crate) leases: Leases,
+    /// Read by each refresh that has yet to store its new token.
+    pub(crate) refreshing: RwLock<()>,
+    /// Nothing passes from here on, though the vault is not closed yet.
+    pub(crate) locking: AtomicBool,
     last_use: AtomicU64,
 }
 
@@ -52,13 +61,16 @@ pub(crate) struct Open {
 impl Broker {
     pub fn new(folders: Folders) -> Reply<Arc<Self>> {
         let rules = Rules::locked(0, Arc::new(Policy::parse("").map_err(invalid)?));
-        let (open, journal, sessions, last_use) = Default::default();
+        let (open, journal, sessions, leases, refreshing, locking, last_use) = Default::default();
         Ok(Arc::new(Self {
             folders,
             open,
             rules: RwLock::new(Arc::new(rules)),
             journal,
             sessions,
+            leases,
+            refreshing,
+            locking,
             last_use,
         }))
     }
@@ -79,7 +91,7 @@ impl Broker {
         let mut open = self.open.lock();
         let vault = Vault::open(&self.folders.vault, keys.vault).map_err(invalid)?;
         if open.is_none() {
-            let rules = Rules::read(self.rules().epoch + 1, &vault)?;
+            let rules = Rules::read(self.rules().epoch + 1, &vault, &self.leases)?;
             if self.journal.get().is_none() {
                 let log = Log::open(&self.folders.log, &keys.log_signing, &keys.log_reader_public)
                     .map_err(invalid)?;
@@ -95,13 +107,17 @@ impl Broker {
 
     /// Works with a dead log. It cuts every stream, since each holds a secret to scrub.
     pub fn lock(&self, why: &str) {
+        self.locking.store(true, Ordering::SeqCst);
+        self.sessions().iter().for_each(|session| session.cut());
+        let _stored = self.refreshing.try_write_for(REFRESH_GRACE);
         let mut open = self.open.lock();
         if open.take().is_some() {
             let rules = self.rules();
             self.publish(Rules::locked(rules.epoch + 1, rules.policy.clone()));
-            self.sessions().iter().for_each(|session| session.cut());
+            self.leases.clear();
             self.note(Event::Locked { why: why.to_owned() });
         }
+        self.locking.store(false, Ordering::SeqCst);
     }
 
     pub fn is_passphrase(&self, proof: &Key) -> Reply<bool> {

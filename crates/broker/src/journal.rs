@@ -2,11 +2,11 @@
 
 use std::{
     sync::Arc,
-    time::{SystemTime, UNIX_EPOCH},
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use esclusa_audit::{Commit, Log};
-use esclusa_gate::Traffic;
+use esclusa_audit::{Commit, Log, Receipt};
+use esclusa_gate::{Meaning, Traffic};
 use esclusa_protocol::{
     Action, Digest,
     control::{Failure, Reply},
@@ -71,6 +71,10 @@ pub fn now() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_millis() as u64)
 }
 
+pub fn after(wait: Duration) -> u64 {
+    now().saturating_add(u64::try_from(wait.as_millis()).unwrap_or(u64::MAX))
+}
+
 impl Journal {
     pub fn new(log: Log) -> Self {
         Self(log)
@@ -86,8 +90,11 @@ impl Journal {
 
     /// Blocks until the record is on disk.
     pub fn commit(&self, event: Event<'_>) -> Reply<()> {
+        self.receipt(event).map(drop)
+    }
+
+    pub fn receipt(&self, event: Event<'_>) -> Reply<Receipt> {
         pollster::block_on(self.begin_commit(event))
-            .map(drop)
             .map_err(|error| Failure::Refused(error.to_string()))
     }
 
@@ -132,7 +139,7 @@ impl Drop for Ending {
 }
 
 /// The request as the log keeps it. Headers are left out, since they hold the agent's own logins.
-pub fn redacted<'a>(action: &'a Action, traffic: Traffic, rules: &Rules) -> record::Request<'a> {
+pub fn redacted<'a>(action: &'a Action, meaning: &Meaning, rules: &Rules) -> record::Request<'a> {
     let (Some(keys), Some(request)) = (&rules.keys, action.http()) else {
         // A locked vault cannot tell what is secret, so only the site is kept.
         let site = action
@@ -146,7 +153,8 @@ pub fn redacted<'a>(action: &'a Action, traffic: Traffic, rules: &Rules) -> reco
     };
     let measure =
         Some(&request.body).filter(|body| !body.is_empty()).and_then(|body| body.measure());
-    let start = if traffic == Traffic::Login { &[] } else { request.body.start() };
+    let withheld = meaning.traffic == Traffic::Login || meaning.carried.forbidden.is_some();
+    let start = if withheld { &[] } else { request.body.start() };
     let body = measure.map(|measure| view(&keys.scrubber, start, measure));
     let mut url = rules.redact(request.url());
     url.truncate(url.floor_char_boundary(LONGEST_URL));

@@ -1,21 +1,23 @@
 //! Turns what a person asked for at `run` into a session and the plan for its sandbox.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     net::{IpAddr, Ipv4Addr, SocketAddrV4},
+    path::Path,
     sync::Arc,
 };
 
-use esclusa_gate::{
-    HostPattern, PLACEHOLDER_END, Policy, Scope, login_target, policy::ProjectPolicy,
-};
+use esclusa_gate::{HostPattern, Policy, Scope, login_target, policy::ProjectPolicy};
 use esclusa_protocol::{
     Authority, Host, Scheme, Target,
     control::{self, Failure, Launch, Listener, Openings, Plan, Reply, Role},
     record::Event,
 };
 
-use crate::{Broker, Session, invalid, random_text, rules::Rules, session::Terms};
+use crate::{
+    Broker, Session, invalid, obtain::Surroundings, placeholders::StandIns, random_text,
+    rules::Rules, session::Terms,
+};
 
 /// Inside a sandbox every name resolves here, except one granted for raw TCP, which gets an
 /// address further on.
@@ -58,7 +60,8 @@ impl Broker {
         }
         self.vouch_for(&launch.logins, &rules)?;
 
-        let placeholders = placeholders(&rules)?;
+        let StandIns { placeholders, variables, files } = StandIns::new(&rules)?;
+        let surroundings = surroundings(launch.environment, &launch.workspace, &openings, policy);
         let listeners = listeners(policy, &scope);
         let terms = Terms {
             id: random_text(5).map_err(invalid)?,
@@ -75,21 +78,30 @@ impl Broker {
             unattended: launch.unattended,
             scope,
             unneeded: launch.unneeded.iter().map(|call| unneeded(call)).collect::<Reply<_>>()?,
-            placeholders: placeholders.iter().map(|(_, placeholder)| placeholder.clone()).collect(),
-            parent_proxy: launch
-                .parent_proxy
-                .map(|(url, exceptions)| (url.to_string(), exceptions)),
+            placeholders,
+            parent_proxy: launch.parent_proxy,
+            surroundings,
         };
         self.record_start(&terms, &openings)?;
+        let mut notices = self.notices();
+        if trusted == Some(false) {
+            notices.push(
+                ".esclusa.toml has no effect until you have read it and run `esclusa policy trust`"
+                    .into(),
+            );
+        }
         let plan = Plan {
             session: terms.id.clone(),
             ca_pem: ca_pem + &rules.roots.pem,
-            placeholders,
+            placeholders: variables,
+            files,
+            notices,
             openings,
             listeners,
-            project_policy_ignored: trusted == Some(false),
         };
         let session = Arc::new(Session::new(self.clone(), self.journal()?.clone(), terms, ends));
+        session.protected.add_logins(&launch.saved_logins);
+        session.protected.add_logins(&launch.logins);
         self.sessions.lock().push(session.clone());
         self.touch();
         Ok((session, plan))
@@ -130,31 +142,21 @@ fn unneeded(call: &str) -> Reply<(HostPattern, String)> {
     Ok((hosts.parse().map_err(invalid)?, path.to_owned()))
 }
 
-/// A pack's variable stays unset while the vault lacks its key, so that an agent's own login is used.
-fn placeholders(rules: &Rules) -> Reply<Vec<(String, String)>> {
-    let mut placeholders: Vec<(String, String)> = Vec::new();
-    for credential in rules
-        .policy
-        .credentials
-        .iter()
-        .filter(|credential| !credential.optional || rules.secrets.contains(&credential.name))
-    {
-        if let Some(env) = credential
-            .env
-            .as_ref()
-            .filter(|env| placeholders.iter().all(|(taken, _)| taken != *env))
-        {
-            placeholders.push((
-                env.clone(),
-                format!(
-                    "{}{}{PLACEHOLDER_END}",
-                    credential.prefix,
-                    random_text(10).map_err(invalid)?
-                ),
-            ));
-        }
+/// The person's environment may hold secrets, so it is kept only if a command needs it.
+fn surroundings(
+    mut environment: BTreeMap<String, String>,
+    workspace: &Path,
+    openings: &Openings,
+    policy: &Policy,
+) -> Surroundings {
+    if policy.credentials.iter().all(|credential| credential.command.is_none()) {
+        environment.retain(|name, _| name == "HOME" || name == "PATH");
     }
-    Ok(placeholders)
+    let home = Path::new(environment.get("HOME").map_or("/", String::as_str));
+    let opened = openings.write.iter().map(|path| Openings::locate(path, workspace, home));
+    let writable =
+        opened.chain([workspace.to_owned()]).map(|path| path.canonicalize().unwrap_or(path));
+    Surroundings { writable: writable.collect(), environment }
 }
 
 fn listeners(policy: &Policy, scope: &Scope) -> Vec<Listener> {

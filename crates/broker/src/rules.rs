@@ -6,20 +6,22 @@ use std::{
     sync::Arc,
 };
 
-use base64::{Engine, prelude::BASE64_STANDARD};
-use esclusa_gate::{Policy, policy::Slot};
+use esclusa_gate::Policy;
 use esclusa_protocol::{
     Target,
     control::{PolicySource, Reply},
 };
 use esclusa_vault::Vault;
-use http::HeaderValue;
+
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     execute::Roots,
     invalid,
+    material::secret_parts,
+    obtain::Leases,
     scrub::{Scrubber, Sought},
+    secrets::{self, BEFORE_ROTATION},
 };
 
 /// The vault's documents.
@@ -32,6 +34,7 @@ pub struct Rules {
     pub epoch: u64,
     pub policy: Arc<Policy>,
     pub roots: Arc<Roots>,
+    /// The names that have a secret, in the vault or by a command.
     pub secrets: BTreeSet<String>,
     pub logins: Vec<Target>,
     /// `None` while the vault is locked.
@@ -39,9 +42,7 @@ pub struct Rules {
 }
 
 pub struct Keys {
-    /// What goes in each credential's slot.
-    pub slots: HashMap<String, HeaderValue>,
-    pub proxy_password: Option<String>,
+    values: HashMap<String, Arc<str>>,
     pub scrubber: Arc<Scrubber>,
 }
 
@@ -57,39 +58,40 @@ impl Rules {
         }
     }
 
-    #[expect(clippy::disallowed_methods, reason = "the one place where secrets leave the vault")]
-    pub fn read(epoch: u64, vault: &Vault) -> Reply<Self> {
+    pub fn read(epoch: u64, vault: &Vault, leases: &Leases) -> Reply<Self> {
         let source: PolicySource = document(vault, POLICY)?;
         let policy = Policy::parse(&source.text)
             .map_err(|error| invalid(format!("the stored policy is not valid: {error}")))?;
-        let secret = |name: &str| vault.secret(name).map(|secret| secret.expose());
-        let slots = policy.credentials.iter().filter_map(|credential| {
-            Some((
-                credential.name.clone(),
-                slot_value(&credential.slot, secret(&credential.name)?)?,
-            ))
-        });
+        let stored = || vault.secrets().filter_map(|(name, _)| Some((name, plain(vault, name)?)));
+        let obtained = leases.values();
+        let parts: Vec<(&str, String)> = stored()
+            .chain(obtained.iter().map(|(name, value)| (&**name, &**value)))
+            .flat_map(|(name, value)| {
+                let credential = policy.credential(name.trim_end_matches(BEFORE_ROTATION));
+                let parts = secret_parts(credential.map(Arc::as_ref), value);
+                parts.into_iter().map(move |part| (name, part))
+            })
+            .collect();
+        let scrubber = Scrubber::new(parts.iter().map(|(name, part)| (*name, &**part)));
         let keys = Keys {
-            slots: slots.collect(),
-            proxy_password: policy
-                .network
-                .proxy_secret
-                .as_deref()
-                .and_then(secret)
-                .map(str::to_owned),
-            scrubber: Arc::new(
-                Scrubber::new(vault.secrets().map(|(name, secret)| (name, secret.expose())))
-                    .map_err(invalid)?,
-            ),
+            values: stored().map(|(name, value)| (name.to_owned(), value.into())).collect(),
+            scrubber: Arc::new(scrubber.map_err(invalid)?),
         };
+        let commanded = policy.credentials.iter().filter(|it| it.command.is_some());
+        let secrets =
+            secrets::names(vault).chain(commanded.map(|it| &*it.name)).map(str::to_owned).collect();
         Ok(Self {
             epoch,
-            policy: Arc::new(policy),
+            policy: Arc::new(policy.with_secrets(&secrets)),
             roots: Arc::new(Roots::new(&source.ca_pems).map_err(invalid)?),
-            secrets: vault.secrets().map(|(name, _)| name.to_owned()).collect(),
+            secrets,
             logins: document(vault, LOGINS)?,
             keys: Some(keys),
         })
+    }
+
+    pub fn secret(&self, name: &str) -> Option<&Arc<str>> {
+        self.keys.as_ref()?.values.get(name)
     }
 
     /// Takes the secrets out of text for a card, record or error.
@@ -115,20 +117,6 @@ impl Rules {
         };
         targets.iter().map(redact).collect()
     }
-}
-
-/// `None` for a secret that no header can hold, such as one of several lines.
-fn slot_value(slot: &Slot, secret: &str) -> Option<HeaderValue> {
-    let text = match slot {
-        Slot::Bearer => format!("Bearer {}", secret.trim()),
-        Slot::Basic { user } => {
-            format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{secret}")))
-        }
-        Slot::Header(_) => secret.trim().to_owned(),
-    };
-    let mut value = HeaderValue::try_from(text).ok()?;
-    value.set_sensitive(true);
-    Some(value)
 }
 
 pub fn document<T: DeserializeOwned + Default>(vault: &Vault, name: &str) -> Reply<T> {

@@ -1,6 +1,6 @@
 //! A person's changes to the vault's secrets. Each is recorded first.
 
-use esclusa_gate::Policy;
+use esclusa_gate::{Policy, policy::Source};
 use esclusa_protocol::{
     control::{PolicySource, Reply, is_name},
     record::Event,
@@ -10,17 +10,26 @@ use esclusa_vault::{Secret, Vault};
 use crate::{
     Broker,
     admin::Epoch,
-    invalid,
+    invalid, material,
     rules::{POLICY, document, plain},
 };
 
 pub const LONGEST_SECRET: usize = 64 << 10;
+/// Ends the name of a rotated secret's old value. No credential can have such a name.
+pub const BEFORE_ROTATION: &str = " before rotation";
 
 impl Broker {
     /// Returns what the person should know.
     pub fn add_secret(&self, name: &str, value: &str, rotates: bool) -> Reply<Vec<String>> {
         check(name, value)?;
         self.change(Epoch::Next, |vault| {
+            if let Some(credential) = self.rules().policy.credential(name) {
+                let fits = match credential.command {
+                    Some(_) => Err("comes from the policy's `command`; remove that first"),
+                    None => material::check(credential, value),
+                };
+                fits.map_err(|why| invalid(format!("the secret of {name} {why}")))?;
+            }
             if rotates {
                 let old = plain(vault, name).ok_or_else(|| no_secret(name))?.to_owned();
                 if old.trim() == value.trim() {
@@ -51,8 +60,15 @@ impl Broker {
         self.with_vault(|vault| Ok(names(vault).map(str::to_owned).collect()))
     }
 
-    pub fn secret_parts(&self, _name: &str) -> Reply<Vec<String>> {
-        Ok(Vec::new())
+    pub fn secret_parts(&self, name: &str) -> Reply<Vec<&'static str>> {
+        let rules = self.with_vault(|_| Ok(self.rules()))?;
+        match rules.policy.credential(name).map(|credential| &credential.source) {
+            Some(Source::Aws(_)) => Ok(vec!["the access key id", "the secret access key"]),
+            Some(Source::GithubApp(_)) => Err(invalid(format!(
+                "a private key has many lines; run `esclusa secret add {name} < KEY.pem`"
+            ))),
+            _ => Ok(Vec::new()),
+        }
     }
 
     pub fn find_secrets(&self, values: &[impl AsRef<str>]) -> Reply<Vec<Option<String>>> {
@@ -109,9 +125,8 @@ pub fn names(vault: &Vault) -> impl Iterator<Item = &str> {
     vault.secrets().map(|(name, _)| name).filter(|name| is_name(name))
 }
 
-/// Where a rotated secret's old value is kept. No credential can name it.
 fn replaced(name: &str) -> String {
-    format!("{name} before rotation")
+    format!("{name}{BEFORE_ROTATION}")
 }
 
 fn no_secret(name: &str) -> esclusa_protocol::control::Failure {

@@ -1,6 +1,7 @@
 //! One authorised run of an agent.
 
 use std::{
+    collections::BTreeSet,
     path::PathBuf,
     sync::{
         Arc,
@@ -8,10 +9,10 @@ use std::{
     },
 };
 
-use esclusa_gate::{Decision, Grant, HostPattern, Scope, Situation};
+use esclusa_gate::{Carried, Decision, Grant, HostPattern, Meaning, Placeholder, Scope, Situation};
 use esclusa_protocol::{
-    Action, Code,
-    control::{self, GrantInfo, Reply, SessionInfo},
+    Action, Code, Target,
+    control::{self, GrantInfo, Hidden, InheritedProxy, Reply, SessionInfo},
     record::Event,
 };
 use parking_lot::Mutex;
@@ -23,9 +24,12 @@ use crate::{
     execute::Links,
     invalid,
     journal::{Journal, now},
+    obtain::Surroundings,
+    outbound::{self, Protected},
     rules::Rules,
-    scrub::Sought,
 };
+
+const MOST_CUT_WRITES: usize = 64;
 
 pub struct Session {
     pub(crate) broker: Arc<Broker>,
@@ -38,6 +42,9 @@ pub struct Session {
     pub(crate) grants: Mutex<Vec<(Grant, u64)>>,
     pub(crate) memory: Budget,
     pub(crate) disk: Budget,
+    pub(crate) protected: Protected,
+    /// The targets of writes that were cut on their way.
+    cut_writes: Mutex<Vec<Target>>,
     links: Mutex<Arc<Links>>,
     revoked: AtomicBool,
     actions: AtomicU64,
@@ -53,13 +60,15 @@ pub(crate) struct Terms {
     pub scope: Scope,
     pub task_urls: Vec<String>,
     pub unneeded: Vec<(HostPattern, String)>,
-    pub placeholders: Vec<String>,
-    pub parent_proxy: Option<(String, String)>,
+    pub placeholders: Vec<Placeholder>,
+    pub parent_proxy: Option<InheritedProxy>,
+    pub surroundings: Surroundings,
 }
 
 impl Session {
     pub(crate) fn new(broker: Arc<Broker>, journal: Journal, terms: Terms, ends: Ends) -> Self {
-        let (desk, answering, grants, memory, disk, links, revoked, actions) = Default::default();
+        let (desk, answering, grants, memory, disk, protected, cut_writes, links, revoked, actions) =
+            Default::default();
         Self {
             broker,
             journal,
@@ -70,6 +79,8 @@ impl Session {
             grants,
             memory,
             disk,
+            protected,
+            cut_writes,
             links,
             revoked,
             actions,
@@ -78,6 +89,20 @@ impl Session {
 
     pub fn id(&self) -> &str {
         &self.terms.id
+    }
+
+    pub fn protect(&self, hidden: Hidden) {
+        self.protected.hidden.get_or_init(|| hidden);
+    }
+
+    pub(crate) fn read_first(&self, targets: &[Target]) {
+        let mut cut = self.cut_writes.lock();
+        cut.splice(0..0, targets.iter().cloned());
+        cut.truncate(MOST_CUT_WRITES);
+    }
+
+    pub(crate) fn reads_first(&self, targets: &[Target]) -> bool {
+        self.cut_writes.lock().iter().any(|target| targets.contains(target))
     }
 
     pub fn info(&self) -> SessionInfo {
@@ -151,13 +176,25 @@ impl Session {
     pub(crate) fn halted(&self, rules: &Rules) -> Option<Code> {
         let reasons = [
             (self.is_revoked(), Code::SessionRevoked),
-            (rules.keys.is_none(), Code::VaultLocked),
+            (rules.keys.is_none() || self.broker.locking.load(Ordering::SeqCst), Code::VaultLocked),
             (!self.journal.is_writable(), Code::LogUnwritable),
         ];
         reasons.into_iter().find_map(|(holds, code)| holds.then_some(code))
     }
 
-    pub(crate) fn decide(&self, action: &Action, rules: &Rules) -> Decision {
+    /// `shapes` were found in the part of the body that waits on disk.
+    pub(crate) fn decide(
+        &self,
+        action: &Action,
+        rules: &Rules,
+        shapes: &BTreeSet<&'static str>,
+    ) -> Decision {
+        let inspect = |meaning: &Meaning| {
+            let inspect = |request| outbound::inspect(request, meaning, rules, &self.protected);
+            let mut carried: Carried = action.http().map(inspect).unwrap_or_default();
+            carried.shapes.extend(shapes);
+            carried
+        };
         let time = now();
         let grants: Vec<Grant> = self
             .grants
@@ -175,16 +212,8 @@ impl Session {
             placeholders: &self.terms.placeholders,
             secrets: &rules.secrets,
             logins: &rules.logins,
-            carries_secret: carries_secret(action, rules),
+            inspect: &inspect,
         };
         esclusa_gate::decide(action, &rules.policy, &situation)
     }
-}
-
-fn carries_secret(action: &Action, rules: &Rules) -> bool {
-    let (Some(keys), Some(request)) = (&rules.keys, action.http()) else { return false };
-    let mut parts = [request.path.as_str().as_bytes(), request.body.start()]
-        .into_iter()
-        .chain(request.headers.values().map(AsRef::as_ref));
-    parts.any(|part| keys.scrubber.finds(part, Sought::Unique))
 }

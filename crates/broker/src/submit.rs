@@ -1,6 +1,6 @@
 //! The path of one action: gate, person if asked, log, permit.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use esclusa_gate::{Decision, Meaning, Objection, Question, Verdict, reads_whole_body};
 use esclusa_protocol::{
@@ -19,12 +19,16 @@ use crate::{
     rules::Rules,
 };
 
+/// A write of a stated length up to this is read whole first, so that it can still ask.
+const LARGEST_READ_FIRST: u64 = 16 << 20;
+
 /// One action on its way.
 pub(crate) struct Case<'a> {
     pub session: &'a Session,
     pub id: String,
     /// The card that a person answered for it.
     pub card: Option<String>,
+    shapes: BTreeSet<&'static str>,
 }
 
 /// What a verdict rests on.
@@ -87,7 +91,7 @@ impl Session {
     }
 
     fn case(&self) -> Case<'_> {
-        Case { session: self, id: self.next_action_id(), card: None }
+        Case { session: self, id: self.next_action_id(), card: None, shapes: BTreeSet::new() }
     }
 }
 
@@ -98,6 +102,9 @@ impl Case<'_> {
         loop {
             let (verdict, ruling) = self.judge(&action, objection);
             objection = match verdict {
+                Verdict::Allow if self.is_read_first(&rest, &ruling.meaning) => {
+                    self.spool(&mut action, &mut rest, ruling).await.err()
+                }
                 Verdict::Allow => return Permit::issue(&self, action, rest, ruling).await,
                 Verdict::Deny(objection) => {
                     return Err(self.deny(&action, &ruling, objection).await);
@@ -115,12 +122,19 @@ impl Case<'_> {
         }
     }
 
+    fn is_read_first(&self, rest: &Rest, meaning: &Meaning) -> bool {
+        let Rest::Unread(stream) = rest else { return false };
+        let is_short =
+            stream.size_hint().exact().is_some_and(|length| length <= LARGEST_READ_FIRST);
+        !meaning.class.is_read() && (is_short || self.session.reads_first(&meaning.targets))
+    }
+
     /// The gate's verdict, with what has happened since it last spoke.
     fn judge(&mut self, action: &Action, objection: Option<Objection>) -> (Verdict, Ruling) {
         let session = self.session;
         // The links come first, so that a lock or revocation after the verdict has cut them.
         let (links, rules) = (session.links(), session.broker.rules());
-        let Decision { meaning, verdict, rule } = session.decide(action, &rules);
+        let Decision { meaning, verdict, rule } = session.decide(action, &rules, &self.shapes);
         let verdict = match (verdict, objection) {
             (Verdict::Deny(halt), _) if rule == 1 => Verdict::Deny(halt),
             (_, Some(objection)) | (Verdict::Deny(objection), None) => Verdict::Deny(objection),
@@ -149,16 +163,22 @@ impl Case<'_> {
 
     /// A card shows the whole body, so all of it is read first.
     async fn spool(
-        &self,
+        &mut self,
         action: &mut Action,
         rest: &mut Rest,
-        ruling: Ruling,
+        mut ruling: Ruling,
     ) -> Result<(), Objection> {
         if let (Action::Http(request), Rest::Unread(stream)) = (action, &mut *rest) {
             let charge = self.session.disk.open(mib(ruling.rules.policy.limits.spool_mib));
-            let watch = Watch::new(&ruling.rules, ruling.meaning.guard);
-            (request.body, *rest) =
-                body::spool(stream, watch, &self.session.broker.folders.spool, charge).await?;
+            let watch = Watch::new(request, &mut ruling.meaning, &ruling.rules, self.session);
+            (request.body, *rest) = body::spool(
+                stream,
+                watch,
+                &self.session.broker.folders.spool,
+                charge,
+                &mut self.shapes,
+            )
+            .await?;
         }
         Ok(())
     }
@@ -206,22 +226,23 @@ impl Case<'_> {
         verdict: record::Verdict,
     ) -> Intent<'a> {
         let Ruling { meaning, rules, rule, .. } = ruling;
-        Intent {
+        let mut intent = Intent {
             id: self.id.as_str().into(),
             session: self.session.id().into(),
             class: meaning.class,
             targets: rules.redact_targets(&meaning.targets),
-            credential: meaning
-                .credential
-                .as_ref()
-                .map(|credential| credential.name.as_str().into()),
+            credential: meaning.credential(),
             verdict,
             rule: Some(*rule),
             card: self.card.as_deref().map(Into::into),
             code: None,
             reason: None,
-            request: redacted(action, meaning.traffic, rules),
+            request: redacted(action, meaning, rules),
+        };
+        if meaning.carried.forbidden.is_some() {
+            self.session.protected.redact(&mut intent);
         }
+        intent
     }
 
     /// Waiting for the disk holds a flood of refusals to the log's own pace.

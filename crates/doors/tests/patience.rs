@@ -36,7 +36,7 @@ fn open_session(home: &Path) -> (Arc<Session>, Plan) {
             proof: Default::default(),
         })
         .unwrap();
-    broker.add_secret("a", SECRET.into()).unwrap();
+    broker.add_secret("a", SECRET, false).unwrap();
     broker
         .apply_policy(&PolicySource {
             text: "network.resolve = { 'b.test' = '127.0.0.1' }".into(),

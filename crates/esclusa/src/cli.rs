@@ -37,6 +37,8 @@ pub enum Command {
     /// Add, replace, list and remove secrets
     #[command(subcommand)]
     Secret(Secret),
+    /// Sign in for an OAuth credential of the policy
+    Login { name: String },
     /// Find the tokens that you already have, and move them into the vault
     Import(crate::import::Args),
     /// Change the passphrase, back up, restore and recover

@@ -19,10 +19,11 @@ const CREDENTIAL_NAMES: [&str; 11] = [
     "auth", "cookie", "jwt", "key", "password", "secret", "token", "xauth", "xkey", "xsecret",
     "xtoken",
 ];
-const CREDENTIAL_ENDINGS: [&str; 19] = [
+const CREDENTIAL_ENDINGS: [&str; 22] = [
     "accesskey",
     "accesskeyid",
     "accesstoken",
+    "amzcredential",
     "apikey",
     "apitoken",
     "applicationkey",
@@ -35,8 +36,10 @@ const CREDENTIAL_ENDINGS: [&str; 19] = [
     "jobtoken",
     "oauthtoken",
     "privatetoken",
+    "refreshtoken",
     "securitytoken",
     "sessiontoken",
+    "subjecttoken",
     "subscriptionkey",
     "vaulttoken",
 ];
@@ -110,8 +113,14 @@ pub fn query(
 /// Whether services take a header or query parameter of this name as a credential.
 pub fn names_a_credential(service: &Service, name: &str) -> bool {
     let listed = |list: &[String]| list.iter().any(|entry| entry.eq_ignore_ascii_case(name));
-    let squeezed = squeeze(name);
-    let usual = CREDENTIAL_NAMES.contains(&squeezed.as_str())
-        || CREDENTIAL_ENDINGS.iter().any(|end| squeezed.ends_with(end));
+    // From the end and in place, since this is asked of every header in both directions.
+    let backwards =
+        || name.bytes().rev().filter(u8::is_ascii_alphanumeric).map(|it| it.to_ascii_lowercase());
+    let last = backwards().next();
+    let ends = |end: &&str| {
+        end.bytes().last() == last && backwards().take(end.len()).eq(end.bytes().rev())
+    };
+    let is = |whole: &&str| ends(whole) && backwards().count() == whole.len();
+    let usual = CREDENTIAL_NAMES.iter().any(is) || CREDENTIAL_ENDINGS.iter().any(ends);
     listed(&service.credential_fields) || (usual && !listed(&service.plain_fields))
 }

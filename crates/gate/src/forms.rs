@@ -1,15 +1,15 @@
 //! Reads the field names of a form or JSON body as its bytes go by, however large it is.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use esclusa_protocol::{Code, HttpRequest};
 use percent_encoding::percent_decode;
 use regex::bytes::Regex;
 
 use crate::{
-    Objection,
+    Objection, Placeholder,
     fields::{foreign, overridden, overrides_method, squeeze},
-    policy::Service,
+    policy::{Service, Slot},
 };
 
 /// In a form, names such as `key` and `password` are ordinary data.
@@ -49,16 +49,15 @@ enum Shape {
 pub struct FormGuard {
     shape: Shape,
     window: Vec<u8>,
-    /// For a service with a credential: its name and its plain fields.
-    managed: Option<(String, Vec<String>)>,
-    placeholders: Vec<String>,
+    service: Arc<Service>,
+    placeholders: Vec<Placeholder>,
 }
 
 impl FormGuard {
     pub(crate) fn new(
         request: &HttpRequest,
-        service: &Service,
-        placeholders: &[String],
+        service: &Arc<Service>,
+        placeholders: &[Placeholder],
     ) -> Option<Self> {
         if request.body.is_empty() {
             return None;
@@ -70,11 +69,8 @@ impl FormGuard {
             Some(name) if name.contains("json") => Shape::Json,
             Some(_) => return None,
         };
-        let managed = service
-            .credential
-            .as_ref()
-            .map(|_| (service.name.clone(), service.plain_fields.clone()));
-        Some(Self { shape, window: b"&".to_vec(), managed, placeholders: placeholders.to_vec() })
+        let (service, placeholders) = (service.clone(), placeholders.to_vec());
+        Some(Self { shape, window: b"&".to_vec(), service, placeholders })
     }
 
     /// To be called before `bytes` are sent.
@@ -99,7 +95,7 @@ impl FormGuard {
             let ours = self
                 .placeholders
                 .iter()
-                .any(|placeholder| placeholder.as_bytes().starts_with(value));
+                .any(|placeholder| placeholder.text.as_bytes().starts_with(value));
             self.check_field(name, ours)
         })
     }
@@ -127,15 +123,15 @@ impl FormGuard {
         if overrides_method(name.trim()) {
             return Err(overridden(&name));
         }
-        match &self.managed {
-            Some((service, plain))
-                if !holds_placeholder
-                    && CREDENTIALS.contains(&squeeze(&name).as_str())
-                    && !plain.iter().any(|entry| *entry == name) =>
-            {
-                Err(foreign(&name, service))
-            }
-            _ => Ok(()),
+        let service = &self.service;
+        let usual = !service.credentials.is_empty()
+            && CREDENTIALS.contains(&squeeze(&name).as_str())
+            && !service.plain_fields.iter().any(|entry| *entry == name);
+        let declared =
+            || service.slots().any(|slot| matches!(slot, Slot::Form(own) if *own == name));
+        if !holds_placeholder && (usual || declared()) {
+            return Err(foreign(&name, &service.name));
         }
+        Ok(())
     }
 }

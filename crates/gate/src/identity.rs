@@ -5,10 +5,11 @@ use esclusa_protocol::{HttpRequest, Target};
 use http::header::{AUTHORIZATION, CONTENT_ENCODING};
 
 use crate::{
-    Objection, PLACEHOLDER_END, Situation, Traffic,
+    Objection, Place, Situation, Traffic, Use,
     fields::{self, foreign, names_a_credential},
     inference::same_key,
-    policy::{Credential, Service},
+    looks_like_placeholder, path,
+    policy::{Service, Slot},
 };
 
 /// Google's servers read this query parameter as more headers, credentials included.
@@ -21,39 +22,41 @@ pub fn login_target(service: &str, token: &str) -> Target {
     Target::new(service, &format!("login/{}", print.to_hex().get(..32).unwrap_or_default()))
 }
 
-/// The agent's own logins in the request. Any other credential but a placeholder is refused.
+/// The tokens of the agent's own logins in the request. Any other credential but a placeholder is refused.
 pub fn logins(
     request: &HttpRequest,
     service: &Service,
-    credential: &Credential,
+    uses: &[Use],
     traffic: Traffic,
     situation: &Situation<'_>,
-) -> Result<Vec<Target>, Objection> {
-    let slot = credential.slot.header();
-    let is_ours =
-        |token: &str| token.is_empty() || situation.placeholders.iter().any(|ours| ours == token);
-    let held = situation.secrets.contains(&credential.name);
-    // Only where the slot is never sent as it came may it hold more than placeholders.
-    let slot_is_replaced =
-        (held || !credential.optional) && service.sends_credential_to(&request.authority);
+) -> Result<Vec<String>, Objection> {
+    let is_ours = |token: &str| {
+        token.is_empty() || situation.placeholders.iter().any(|ours| ours.text == token)
+    };
     let (mut logins, mut placeholder_sent) = (Vec::new(), false);
 
     for (name, value) in &request.headers {
-        if name != slot && !names_a_credential(service, name.as_str()) {
+        let is_slot = service.slots().any(|slot| slot.header() == Some(name));
+        if !is_slot && !names_a_credential(service, name.as_str()) {
+            continue;
+        }
+        // Only where a header is never sent as it came may it hold more than placeholders.
+        let replacement =
+            uses.iter().map(|it| &it.place).find(|place| place.header() == Some(name));
+        if matches!(replacement, Some(Place::Signature(_))) {
             continue;
         }
         let value = String::from_utf8_lossy(value.as_bytes());
         let tokens = tokens(&value);
         let ours = tokens.iter().filter(|token| is_ours(token)).count();
-        // A tool may have saved the placeholder of an earlier session.
-        let stands_in = ours > 0 || tokens.iter().any(|token| token.ends_with(PLACEHOLDER_END));
-        if (ours > 0 && ours == tokens.len()) || (stands_in && name == slot && slot_is_replaced) {
+        let stands_in = ours > 0 || tokens.iter().any(|token| looks_like_placeholder(token));
+        if (ours > 0 && ours == tokens.len()) || (stands_in && replacement.is_some()) {
             placeholder_sent |= tokens.iter().any(|token| !token.is_empty());
         } else if service.takes_logins()
             && !stands_in
-            && (if name == slot { !slot_is_replaced } else { name == AUTHORIZATION })
+            && (if is_slot { replacement.is_none() } else { name == AUTHORIZATION })
         {
-            logins.push(login_target(&service.name, &tokens.join(":")));
+            logins.push(tokens.join(":"));
         } else {
             return Err(foreign(name.as_str(), &service.name));
         }
@@ -61,19 +64,37 @@ pub fn logins(
     if placeholder_sent && !logins.is_empty() {
         return Err(foreign(AUTHORIZATION.as_str(), &service.name));
     }
-    if let Some((name, _)) = fields::query(request).find(|(name, value)| {
-        same_key(name, HEADERS_IN_QUERY) || (names_a_credential(service, name) && !is_ours(value))
-    }) {
-        return Err(foreign(&name, &service.name));
+    for (name, value) in fields::query(request) {
+        let is_slot =
+            service.slots().any(|slot| matches!(slot, Slot::Query(own) if same_key(own, &name)));
+        let replaced = uses.iter().any(|it| matches!(&it.place, Place::Query(own) if *own == name));
+        let harmless = is_ours(&value) || (replaced && looks_like_placeholder(&value));
+        if same_key(&name, HEADERS_IN_QUERY)
+            || (!harmless && (is_slot || names_a_credential(service, &name)))
+        {
+            return Err(foreign(&name, &service.name));
+        }
+    }
+    for slot in service.slots() {
+        let Slot::Path { before, after } = slot else { continue };
+        let lenient = format!("/{}", path::lenient(request.path.path()).join("/"));
+        let value = path::between(&lenient, before, after);
+        let alike = || {
+            path::between(&lenient.to_lowercase(), &before.to_lowercase(), &after.to_lowercase())
+                .is_some()
+        };
+        if value.map_or_else(alike, |value| !is_ours(value)) {
+            return Err(foreign(&format!("{before}…"), &service.name));
+        }
     }
     if traffic == Traffic::Login {
-        logins.push(login_target(&service.name, &renewed_login(request)));
+        logins.push(renewed_login(request));
     }
     Ok(logins)
 }
 
 /// The token in `TOKEN` or `Scheme TOKEN`, or the two halves of a basic login.
-fn tokens(value: &str) -> Vec<String> {
+pub fn tokens(value: &str) -> Vec<String> {
     let value = value.trim();
     let (scheme, token) = value.split_once(' ').unwrap_or(("", value));
     if scheme.eq_ignore_ascii_case("basic")

@@ -1,11 +1,16 @@
 //! JSON that every parser reads the same way.
 
-use std::{collections::HashSet, fmt};
+use std::{
+    collections::{HashMap, HashSet},
+    fmt,
+};
 
 use serde::{
     Deserialize, Deserializer,
     de::{Error, MapAccess, SeqAccess, Visitor},
 };
+
+use serde_json::value::RawValue;
 
 const MOST_OBJECTS: usize = 200_000;
 const MOST_VALUES: usize = 1_000_000;
@@ -22,6 +27,15 @@ pub fn ambiguity(bytes: &[u8]) -> Option<String> {
 pub fn has_too_many_parts(bytes: &[u8]) -> bool {
     let count = |marks: &[u8]| bytes.iter().filter(|byte| marks.contains(byte)).count();
     bytes.len() > MOST_OBJECTS && (count(b"{") > MOST_OBJECTS || count(b",[") > MOST_VALUES)
+}
+
+/// The text of the value at `a.b`, and where it begins.
+pub fn field<'a>(bytes: &'a [u8], name: &str) -> Option<(usize, &'a str)> {
+    let mut value = str::from_utf8(bytes).ok().filter(|_| !has_too_many_parts(bytes))?;
+    for key in name.split('.') {
+        value = serde_json::from_str::<HashMap<String, &RawValue>>(value).ok()?.get(key)?.get();
+    }
+    Some((value.as_ptr().addr() - bytes.as_ptr().addr(), value))
 }
 
 /// Any value in which no object repeats a key.

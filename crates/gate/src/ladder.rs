@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use esclusa_protocol::{Action, Authority, Class, Code, HttpRequest, Scheme, Target};
 
-use crate::{HostPattern, Meaning, Policy, Scope, Traffic, policy::Confirm};
+use crate::{HostPattern, Meaning, Placeholder, Policy, Scope, Traffic, policy::Confirm};
 
 /// All that the gate knows of the session.
 pub struct Situation<'a> {
@@ -18,13 +18,22 @@ pub struct Situation<'a> {
     pub task_urls: &'a [String],
     /// Hosts, each with how the paths begin that this agent calls there and does not need.
     pub unneeded: &'a [(HostPattern, String)],
-    pub placeholders: &'a [String],
-    /// The names in the vault.
+    pub placeholders: &'a [Placeholder],
+    /// The names that have a secret, in the vault or by a command.
     pub secrets: &'a BTreeSet<String>,
     /// Logins known to be the person's own.
     pub logins: &'a [Target],
-    /// Whether the action holds a vault secret.
-    pub carries_secret: bool,
+    /// Looks through the action for what may not go where it is going.
+    pub inspect: &'a dyn Fn(&Meaning) -> Carried,
+}
+
+/// What was found in an action.
+#[derive(Clone, Default)]
+pub struct Carried {
+    /// Why it may not leave.
+    pub forbidden: Option<Objection>,
+    /// The well-known kinds of secret that it seems to hold.
+    pub shapes: BTreeSet<&'static str>,
 }
 
 /// One target, for actions up to one class.
@@ -81,10 +90,6 @@ impl Objection {
         Self { code, reason: reason.into() }
     }
 
-    pub fn carries_secret() -> Self {
-        Self::new(Code::SecretInRequest, "the request holds a secret from the vault")
-    }
-
     pub fn halted(code: Code) -> Self {
         let reason = match code {
             Code::VaultLocked => "the vault is locked",
@@ -101,10 +106,12 @@ pub fn decide(action: &Action, policy: &Policy, situation: &Situation<'_>) -> De
         Action::Http(request) => meaning.read(request, policy, situation),
         Action::Tcp(authority) => read_tcp(authority, &mut meaning, policy, situation),
     };
+    meaning.carried = (situation.inspect)(&meaning);
+    let objection = objection.and_then(|()| meaning.carried.forbidden.clone().map_or(Ok(()), Err));
     let (rule, verdict) = match (situation.halted, objection) {
         (Some(code), _) => (1, Verdict::Deny(Objection::halted(code))),
         (_, Err(objection)) => (2, Verdict::Deny(objection)),
-        _ if situation.carries_secret => (2, Verdict::Deny(Objection::carries_secret())),
+
         _ => match climb(action, &meaning, policy, situation) {
             (8, Verdict::Ask(_)) if is_in_task(action, situation) => {
                 meaning.bare = true;
@@ -183,11 +190,14 @@ fn climb(
             .collect::<Vec<_>>()
     };
     let unless_in_scope = |reason| match missing(&meaning.targets, class) {
+        _ if !class.is_read() && !meaning.carried.shapes.is_empty() => {
+            ask("this write holds text that is shaped like a secret", Vec::new())
+        }
         grants if grants.is_empty() => Verdict::Allow,
         grants => ask(reason, grants),
     };
 
-    if meaning.credential.as_ref().is_some_and(|credential| credential.confirm == Confirm::Always) {
+    if meaning.uses.iter().any(|it| it.credential.confirm == Confirm::Always) {
         return (3, ask("this credential needs a yes for every use", Vec::new()));
     }
     match class {

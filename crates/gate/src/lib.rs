@@ -16,8 +16,10 @@ macro_rules! in_any_case {
 }
 
 mod address;
+mod aws;
 mod fields;
 mod forms;
+mod graphql;
 mod hosts;
 mod identity;
 mod inference;
@@ -30,14 +32,20 @@ pub mod policy;
 mod route;
 mod scope;
 mod shapes;
+mod uses;
 
 pub use address::{Reach, reach_of};
+pub use aws::Signing;
+pub use fields::names_a_credential;
 pub use forms::FormGuard;
 pub use hosts::HostPattern;
 pub use identity::login_target;
-pub use ladder::{Decision, Grant, Objection, Question, Situation, Verdict, decide};
-pub use meaning::{Meaning, Traffic, reads_whole_body};
-pub use placeholder::{AWS_PLACEHOLDER_START, PLACEHOLDER_END, looks_like_placeholder};
+pub use ladder::{Carried, Decision, Grant, Objection, Question, Situation, Verdict, decide};
+pub use meaning::{Meaning, Traffic, UnlistedRoute, reads_whole_body};
+pub use placeholder::{
+    AWS_PLACEHOLDER_START, PLACEHOLDER_END, Placeholder, looks_like_placeholder,
+};
 pub use policy::{Policy, PolicyError};
 pub use scope::Scope;
 pub use shapes::{LONGEST_SHAPE, Shaped, shaped};
+pub use uses::{JsonField, Place, Use};

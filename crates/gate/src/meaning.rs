@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use esclusa_protocol::{Class, Code, Host, HttpRequest, Scheme, Target};
+use esclusa_protocol::{Authority, Class, Code, Host, HttpRequest, Scheme, Target};
 use http::Method;
 
 use crate::{
-    FormGuard, Objection, Policy, Reach, Situation, fields, identity, inference, json, path,
-    policy::{Credential, Service},
+    Carried, FormGuard, Objection, Place, Policy, Reach, Situation, Use, aws, fields, graphql,
+    identity, inference, json, path,
+    policy::Service,
     reach_of,
     route::{Effect, Reading, Route},
+    uses,
 };
 
 const LONGEST_EXITS: usize = 16 << 10;
@@ -20,18 +22,34 @@ pub struct Meaning {
     /// The declared service, if the host is one.
     pub service: Option<Arc<Service>>,
     /// What the executor adds.
-    pub credential: Option<Arc<Credential>>,
+    pub uses: Vec<Use>,
+    pub carried: Carried,
     pub traffic: Traffic,
     /// Logins of the agent's own that the request carries.
     pub logins: Vec<Target>,
-    /// For an action that no route names, the `match` that would name it alone.
-    pub unlisted_route: Option<String>,
+    pub login_tokens: Vec<String>,
+    pub unlisted_route: Option<UnlistedRoute>,
     /// Must see an unread body as it is sent.
     pub guard: Option<FormGuard>,
     /// Only the task allows this read, and it names a URL: none of the agent's headers go with it.
     pub bare: bool,
     /// A person trusts these logins for good, and so the tokens that replace them.
     pub logins_last: bool,
+}
+
+/// For an action that no route names, the route that would name it alone.
+#[derive(Clone, Debug, PartialEq)]
+pub struct UnlistedRoute {
+    pub(crate) service: Option<String>,
+    pub(crate) authority: Authority,
+    pub(crate) text: String,
+    pub(crate) operation: Option<String>,
+}
+
+impl std::fmt::Display for UnlistedRoute {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(self.operation.as_ref().unwrap_or(&self.text))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,24 +61,44 @@ pub enum Traffic {
 
 /// Whether the verdict depends on all of the body.
 pub fn reads_whole_body(request: &HttpRequest, policy: &Policy) -> bool {
-    let route = strictest(policy, request, &reading(request, false));
-    route.is_some_and(|route| matches!(route.effect, Effect::Inference | Effect::Login))
+    let service = policy.service_for(request).map(Arc::as_ref);
+    let route = strictest(policy, service, request, &reading(request, false, None));
+    route.is_some_and(|route| {
+        matches!(route.effect, Effect::Inference | Effect::Login | Effect::Graphql)
+    }) || service.is_some_and(|service| {
+        uses::may_be_in_body(request, service) || aws::reads_whole_body(request)
+    })
 }
 
 impl Meaning {
     pub fn unknown(targets: Vec<Target>) -> Self {
-        let (service, credential, unlisted_route, guard) = (None, None, None, None);
+        let (service, uses, carried, unlisted_route, guard) = Default::default();
         Self {
             class: Class::Unknown,
             targets,
             service,
-            credential,
+            uses,
+            carried,
             traffic: Traffic::Ordinary,
             logins: Vec::new(),
+            login_tokens: Vec::new(),
             unlisted_route,
             guard,
             bare: false,
             logins_last: false,
+        }
+    }
+
+    /// The names of the credentials that it uses.
+    pub fn credential(&self) -> Option<std::borrow::Cow<'_, str>> {
+        match &self.uses[..] {
+            [] => None,
+            [only] => Some(only.credential.name.as_str().into()),
+            several => {
+                let mut names: Vec<&str> = several.iter().map(|it| &*it.credential.name).collect();
+                names.dedup();
+                Some(names.join(", ").into())
+            }
         }
     }
 
@@ -71,8 +109,8 @@ impl Meaning {
         policy: &Policy,
         situation: &Situation<'_>,
     ) -> Result<(), Objection> {
-        self.service = policy.service_at(&request.authority).cloned();
-        self.read_route(request, policy)?;
+        self.service = policy.service_for(request).cloned();
+        self.read_route(request, policy, situation)?;
         check_address(request, policy)?;
         fields::refuse_overrides(request)?;
         if self.traffic != Traffic::Inference {
@@ -80,15 +118,17 @@ impl Meaning {
         }
         let Some(service) = self.service.clone() else { return Ok(()) };
 
+        if !service.credentials.is_empty() {
+            self.read_identity(request, &service, situation)?;
+        }
+        // A signature says whose request it is, and the body is then often a file.
+        let signed = self.uses.iter().any(|it| matches!(it.place, Place::Signature(_)));
         self.guard = FormGuard::new(request, &service, situation.placeholders)
-            .filter(|_| self.traffic == Traffic::Ordinary);
+            .filter(|_| self.traffic == Traffic::Ordinary && !signed);
         if let Some(guard) = &mut self.guard
             && let esclusa_protocol::Body::Held(bytes) = &request.body
         {
             guard.check(bytes)?;
-        }
-        if let Some(credential) = &service.credential {
-            self.read_identity(request, &service, credential, situation)?;
         }
         if !self.logins.is_empty()
             && request.scheme == Scheme::Http
@@ -119,26 +159,42 @@ impl Meaning {
         Ok(())
     }
 
-    fn read_route(&mut self, request: &HttpRequest, policy: &Policy) -> Result<(), Objection> {
+    fn read_route(
+        &mut self,
+        request: &HttpRequest,
+        policy: &Policy,
+        situation: &Situation<'_>,
+    ) -> Result<(), Objection> {
         let service = self.service.as_deref();
 
+        let exact = service.is_some_and(|service| service.names_exactly(&request.authority));
+        let operation = service.map(|_| aws::operation(request, exact)).transpose()?.flatten();
+        // A placeholder differs by session, and a target or route must not.
+        let steady = |text: String, with| {
+            let within = situation.placeholders.iter().find(|it| text.contains(&it.text));
+            within.map(|it| text.replace(&it.text, with)).unwrap_or(text)
+        };
         let interpret = |reading: &Reading<'_>| {
-            let route = strictest(policy, request, reading);
+            let route = strictest(policy, service, request, reading);
             let effect = route.map_or_else(
                 || Effect::Class(unlisted_class(request, service)),
                 |route| route.effect,
             );
             (route, effect, route.and_then(|route| route.target(reading)))
         };
-        let (literal, lenient) = (reading(request, false), reading(request, true));
+        let (literal, lenient) =
+            [false, true].map(|lenient| reading(request, lenient, operation.as_deref())).into();
         let (route, effect, name) = interpret(&literal);
         let (_, other_effect, other_name) = interpret(&lenient);
 
-        self.class = effect.class();
+        let queries = || graphql::only_reads(request, service.map_or(&[], |it| &it.issued_fields));
+        self.class =
+            if effect == Effect::Graphql && !queries() { Class::Unknown } else { effect.class() };
         let read = self.class.is_read();
         let named = name.is_some();
         let agree = effect == other_effect && (read || name == other_name);
-        let name = name.unwrap_or_else(|| literal.segments.join("/"));
+        let name =
+            name.or(operation.clone()).unwrap_or_else(|| steady(literal.segments.join("/"), "KEY"));
         self.targets = vec![match service {
             Some(service) => Target::new(&service.name, if name.is_empty() { "/" } else { &name }),
             None if read => Target::new("web", &web_site(request)),
@@ -159,6 +215,14 @@ impl Meaning {
                 format!("the route `{}` {what}", route.map_or("", |route| &route.text)),
             ))
         };
+        if effect != Effect::Login
+            && policy.is_token_endpoint(&request.authority, &lenient.segments)
+        {
+            return Err(Objection::new(
+                Code::MintsCredential,
+                "this is a token endpoint, and esclusa adds the token by itself",
+            ));
+        }
         match effect {
             Effect::Deny => return refusal(Code::DeniedRoute, "is denied by the policy"),
             Effect::Mint => return refusal(Code::MintsCredential, "would hand out a credential"),
@@ -166,9 +230,19 @@ impl Meaning {
             Effect::Inference => self.traffic = Traffic::Inference,
             Effect::Login => self.traffic = Traffic::Login,
             Effect::Class(Class::Unknown) if route.is_none() => {
-                self.unlisted_route = exact_route(request, &literal, &lenient)
+                // A signed call's path alone may stand for any operation of any service.
+                let nameable = operation.is_some()
+                    || !service.is_some_and(Service::signs)
+                    || (exact && request.path.path() != "/");
+                let text = exact_route(request, &literal, &lenient).filter(|_| nameable);
+                self.unlisted_route = text.map(|text| UnlistedRoute {
+                    service: service.map(|service| service.name.clone()),
+                    authority: request.authority.clone(),
+                    text: steady(text, "*"),
+                    operation: operation.clone(),
+                });
             }
-            Effect::Class(_) => {}
+            Effect::Class(_) | Effect::Graphql => {}
         }
         Ok(())
     }
@@ -177,50 +251,61 @@ impl Meaning {
         &mut self,
         request: &HttpRequest,
         service: &Service,
-        credential: &Arc<Credential>,
         situation: &Situation<'_>,
     ) -> Result<(), Objection> {
-        self.logins = identity::logins(request, service, credential, self.traffic, situation)?;
-        let held = situation.secrets.contains(&credential.name);
+        let held = |name| situation.secrets.contains(name);
         let bound = service.sends_credential_to(&request.authority);
-        if !bound || !self.logins.is_empty() || (!held && credential.optional) {
+        let usable: Vec<_> = service
+            .credentials
+            .iter()
+            .filter(|it| bound && (held(&it.name) || !it.optional))
+            .collect();
+        let uses = uses::choose(request, service, &usable, situation.placeholders)?;
+        self.login_tokens = identity::logins(request, service, &uses, self.traffic, situation)?;
+        let name = |token: &String| identity::login_target(&service.name, token);
+        self.logins = self.login_tokens.iter().map(name).collect();
+        if uses.is_empty() || !self.logins.is_empty() {
             return Ok(());
         }
-        self.credential = Some(credential.clone());
+        self.uses = uses;
         if request.scheme == Scheme::Http {
             return Err(Objection::new(
                 Code::InsecureTransport,
                 format!("the credential of {} is never sent over plain HTTP", service.name),
             ));
         }
-        if !held {
-            return Err(Objection::new(
-                Code::MissingSecret,
-                format!("the vault has no secret named {}", credential.name),
-            ));
+        match self
+            .uses
+            .iter()
+            .map(|it| &it.credential)
+            .find(|it| !situation.secrets.contains(&it.name))
+        {
+            Some(lacking) => Err(lacking.lacks_secret()),
+            None => Ok(()),
         }
-        Ok(())
     }
 }
 
-fn reading(request: &HttpRequest, lenient: bool) -> Reading<'_> {
+fn reading<'a>(request: &'a HttpRequest, lenient: bool, operation: Option<&'a str>) -> Reading<'a> {
     let read = if lenient { path::lenient } else { path::literal };
     Reading {
         method: &request.method,
         websocket: request.websocket,
         segments: read(request.path.path()),
         any_case: lenient,
+        operation,
     }
 }
 
 /// The first of the strictest routes that match.
 fn strictest<'a>(
     policy: &'a Policy,
+    service: Option<&'a Service>,
     request: &'a HttpRequest,
     reading: &Reading<'_>,
 ) -> Option<&'a Route> {
     policy
-        .routes_at(&request.authority)
+        .routes_at(service, &request.authority)
         .rev()
         .filter(|route| route.matches(reading))
         .max_by_key(|route| route.effect.strictness())

@@ -65,3 +65,10 @@ fn decode(text: &str) -> Cow<'_, str> {
         pieces.fold(first, |done, next| done + &piece(&format!("%{next}"))).into()
     })
 }
+
+/// What lies between these two at the start of `path`, within one segment.
+pub fn between<'a>(path: &'a str, before: &str, after: &str) -> Option<&'a str> {
+    let rest = path.strip_prefix(before)?;
+    let value = rest.split('/').next()?.strip_suffix(after.split('/').next()?)?;
+    (!value.is_empty() && rest.get(value.len()..)?.starts_with(after)).then_some(value)
+}

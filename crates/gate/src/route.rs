@@ -5,6 +5,7 @@ use std::fmt;
 use esclusa_protocol::Class;
 use http::Method;
 use serde::Deserialize;
+use wildmatch::WildMatch;
 
 use crate::path::{self, Segments};
 
@@ -17,6 +18,7 @@ pub struct Route {
     method: Verb,
     pattern: Vec<Piece>,
     target: Option<String>,
+    operation: Option<WildMatch>,
 }
 
 #[derive(Deserialize)]
@@ -24,6 +26,7 @@ pub struct Route {
 pub struct RouteLine {
     r#match: String,
     class: String,
+    operation: Option<String>,
     target: Option<String>,
     #[serde(default)]
     writers: Writers,
@@ -35,6 +38,8 @@ pub enum Effect {
     Inference,
     /// An agent gets or renews its own subscription login.
     Login,
+    /// A read if the body holds only queries, and otherwise unknown.
+    Graphql,
     Class(Class),
     /// Refused with no card, since the agent carries on without it.
     Ignore,
@@ -79,6 +84,7 @@ pub struct Reading<'a> {
     pub websocket: bool,
     pub segments: Segments<'a>,
     pub any_case: bool,
+    pub operation: Option<&'a str>,
 }
 
 impl Route {
@@ -97,7 +103,9 @@ impl Route {
         let blanket =
             open && !matches!(self.method, Verb::WebSocket) && self.effect.class().is_read();
         let unread = self.effect == Effect::Inference || blanket;
+        let named = |wanted: &WildMatch| reading.operation.is_some_and(|name| wanted.matches(name));
         method
+            && self.operation.as_ref().is_none_or(named)
             && !(reading.websocket && unread)
             && (reading.segments.len() == fixed || (open && reading.segments.len() > fixed))
             && self
@@ -205,7 +213,12 @@ impl TryFrom<RouteLine> for Route {
         }
         let effect = Effect::parse(&line.class.trim().to_ascii_lowercase())?;
         Ok(Self {
-            text: format!("{verb} {path}"),
+            text: [&verb, path]
+                .into_iter()
+                .chain(line.operation.as_deref())
+                .collect::<Vec<_>>()
+                .join(" "),
+            operation: line.operation.map(|name| WildMatch::new_case_insensitive(name.trim())),
             effect,
             writers: line.writers,
             method,
@@ -216,7 +229,8 @@ impl TryFrom<RouteLine> for Route {
 }
 
 impl Effect {
-    const NAMED: [(&str, Self); 5] = [
+    const NAMED: [(&str, Self); 6] = [
+        ("graphql", Self::Graphql),
         ("inference", Self::Inference),
         ("login", Self::Login),
         ("ignore", Self::Ignore),
@@ -235,7 +249,7 @@ impl Effect {
     pub fn strictness(self) -> (Class, u8) {
         let within_class = match self {
             Self::Class(_) => 0,
-            Self::Inference | Self::Ignore => 1,
+            Self::Inference | Self::Graphql | Self::Ignore => 1,
             Self::Login | Self::Mint => 2,
             Self::Deny => 3,
         };
@@ -245,7 +259,7 @@ impl Effect {
     pub fn class(self) -> Class {
         match self {
             Self::Class(class) => class,
-            Self::Inference | Self::Login => Class::PrivateRead,
+            Self::Inference | Self::Login | Self::Graphql => Class::PrivateRead,
             Self::Ignore | Self::Mint | Self::Deny => Class::Unknown,
         }
     }

@@ -4,7 +4,9 @@
 
 use std::collections::BTreeSet;
 
-use esclusa_gate::{FormGuard, Grant, Policy, Scope, Situation, Verdict, decide, policy};
+use esclusa_gate::{
+    FormGuard, Grant, Placeholder, Policy, Scope, Situation, Verdict, decide, policy,
+};
 use esclusa_protocol::{Action, Authority, Body, Class, Code, HttpRequest, Scheme, Target};
 
 const POLICY: &str = r#"
@@ -63,10 +65,10 @@ fn judge(
         grants,
         task_urls: &[],
         unneeded: &[],
-        placeholders: &["our-placeholder".into()],
+        placeholders: &[Placeholder { credential: "a".into(), text: "our-placeholder".into() }],
         secrets: &BTreeSet::from(["a".into(), "strict".into()]),
         logins: &[],
-        carries_secret: false,
+        inspect: &|_| Default::default(),
     };
     decide(action, policy, &situation)
 }

@@ -151,6 +151,13 @@ impl Body {
         }
     }
 
+    pub fn start_shared(&self) -> Bytes {
+        match self {
+            Self::Held(start) | Self::Spooled { start, .. } => start.clone(),
+            Self::Unread => Bytes::new(),
+        }
+    }
+
     pub fn measure(&self) -> Option<(u64, Digest)> {
         match self {
             Self::Held(bytes) => Some((bytes.len() as u64, blake3::hash(bytes).into())),

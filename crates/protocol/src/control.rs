@@ -1,6 +1,9 @@
 //! The messages between a command and the daemon.
 
-use std::{net::SocketAddrV4, path::PathBuf};
+use std::{
+    net::SocketAddrV4,
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
@@ -64,6 +67,11 @@ pub enum Request {
         text: String,
     },
     ForgetLogins,
+    /// Answered with a [`LoginPrompt`], and once more when the person has signed in.
+    Login {
+        name: String,
+        parent_proxy: Option<InheritedProxy>,
+    },
     Explain,
     Pending,
     /// One piece of a waiting action's body; empty past the end.
@@ -85,7 +93,7 @@ pub enum Request {
     OpenSession(Box<Launch>),
     /// Carries the sandbox's first process, its name server's socket, then its listeners in the
     /// plan's order. From here on the daemon sends [`Event`]s, and takes only answers.
-    Attach,
+    Attach(Hidden),
 }
 
 pub type Reply<T> = Result<T, Failure>;
@@ -172,8 +180,28 @@ pub struct Launch {
     pub logins: Vec<Zeroizing<String>>,
     /// The text of the workspace's `.esclusa.toml`.
     pub project_policy: Option<String>,
-    /// The person's `HTTPS_PROXY` and `NO_PROXY`.
-    pub parent_proxy: Option<(Zeroizing<String>, String)>,
+    /// Logins that the agent has saved, which may not be sent elsewhere.
+    pub saved_logins: Vec<String>,
+    pub parent_proxy: Option<InheritedProxy>,
+    /// The person's own, for the commands that give secrets.
+    pub environment: std::collections::BTreeMap<String, String>,
+}
+
+/// The person's `HTTPS_PROXY` and `NO_PROXY`.
+pub type InheritedProxy = (String, String);
+
+/// What may not leave, from the files that a sandbox hides.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Hidden {
+    pub values: Vec<String>,
+    /// Text that the agent may also have met elsewhere, and may therefore show its model.
+    pub passages: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LoginPrompt {
+    pub url: String,
+    pub code: Option<String>,
 }
 
 /// What a sandbox gets beyond the default: the `[sandbox]` table, and the flags of the same names.
@@ -191,6 +219,11 @@ pub struct Openings {
 }
 
 impl Openings {
+    /// A path starts at the workspace, or with `~` at the person's home folder.
+    pub fn locate(path: &Path, workspace: &Path, home: &Path) -> PathBuf {
+        path.strip_prefix("~").map_or_else(|_| workspace.join(path), |rest| home.join(rest))
+    }
+
     /// One line for each thing opened.
     pub fn describe(&self) -> Vec<String> {
         let paths = [
@@ -232,9 +265,11 @@ pub struct Plan {
     pub ca_pem: String,
     /// Variables and the placeholders that they hold.
     pub placeholders: Vec<(String, String)>,
+    /// Read-only files that hold placeholders, by their path inside.
+    pub files: Vec<(String, String)>,
+    pub notices: Vec<String>,
     pub openings: Openings,
     pub listeners: Vec<Listener>,
-    pub project_policy_ignored: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

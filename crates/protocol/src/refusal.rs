@@ -31,6 +31,11 @@ pub enum Code {
     SecretInRequest,
     InsecureTransport,
     MissingSecret,
+    AmbiguousCredential,
+    CannotSign,
+    LoginRequired,
+    SecretUnavailable,
+    NeedsRetry,
     NotNeeded,
     TooLarge,
     BodyUnfinished,
@@ -69,6 +74,15 @@ impl Code {
             Self::MissingSecret => {
                 "Ask the person to run `esclusa secret add` in another terminal, then retry."
             }
+            Self::AmbiguousCredential => {
+                "Send the placeholder of the one credential that you mean."
+            }
+            Self::CannotSign => "Use the stock client with its usual settings, or tell the person.",
+            Self::LoginRequired => {
+                "Do not retry until the person has logged in again, in another terminal."
+            }
+            Self::SecretUnavailable => "Nothing was sent. Tell the person what failed, then retry.",
+            Self::NeedsRetry => "Leave that text out, or send the same again for a person to see.",
             Self::NotNeeded => "Carry on without it.",
             Self::TooLarge => "Send less, or ask the person to raise `[limits]` in the policy.",
             Self::BodyUnfinished => {

@@ -38,6 +38,13 @@ impl Wire {
         &self.0.get_ref().stream
     }
 
+    /// Whether the other end has spoken or hung up.
+    pub fn has_news(&self) -> bool {
+        let peeked =
+            rustix::net::recv(self.stream(), &mut [0], RecvFlags::PEEK | RecvFlags::DONTWAIT);
+        peeked != Err(rustix::io::Errno::AGAIN)
+    }
+
     /// A second handle, for sending while this one waits to receive.
     pub fn sender(&self) -> io::Result<Self> {
         self.stream().try_clone().map(Self::new)

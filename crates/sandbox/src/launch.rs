@@ -30,12 +30,14 @@ pub fn prepare(mut spec: Spec) -> Result<Prepared, Error> {
     let mut session = Session { channel: Arc::new(channel), keeper: Some(keeper), relays, state };
     Launch { spec, streams }.send(&session.channel).step("describe the sandbox")?;
 
-    let mut fds = session.reply()?.into_iter();
+    let (hidden, fds) = session.reply()?;
+    let mut fds = fds.into_iter();
     let init = fds.next().ok_or(io::ErrorKind::InvalidData).step("receive the sandbox")?;
     let prepared = Prepared {
         tcp: fds.by_ref().take(tcp).collect(),
         udp: fds.by_ref().take(udp).collect(),
         terminal: fds.next(),
+        hidden: hidden.into_iter().map(Into::into).collect(),
         init: Arc::new(init.into()),
         session,
     };
@@ -53,6 +55,8 @@ pub struct Prepared {
     pub udp: Vec<OwnedFd>,
     /// The master of the private terminal, if any standard stream is a terminal.
     pub terminal: Option<OwnedFd>,
+    /// The files and folders that are hidden at launch, by their path on the host.
+    pub hidden: Vec<PathBuf>,
     init: Arc<Process>,
     session: Session,
 }
@@ -178,9 +182,10 @@ struct Session {
 }
 
 impl Session {
-    fn reply(&mut self) -> Result<Vec<OwnedFd>, Error> {
+    fn reply(&mut self) -> Result<(Vec<OsString>, Vec<OwnedFd>), Error> {
         match wire::receive(&self.channel).step("hear from the sandbox")? {
-            (Report::Ready | Report::Started, fds) => Ok(fds),
+            (Report::Ready(hidden), fds) => Ok((hidden, fds)),
+            (Report::Started, fds) => Ok((Vec::new(), fds)),
             (Report::Failed(error), _) => Err(error),
             _ => Err(io::Error::other("it was killed")).step("start the sandbox"),
         }

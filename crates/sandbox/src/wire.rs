@@ -64,8 +64,9 @@ pub enum Order {
 #[derive(Serialize, Deserialize)]
 pub enum Report {
     Failed(Error),
-    /// Carries init's pidfd, the TCP and UDP sockets, and the terminal if there is one.
-    Ready,
+    /// Carries init's pidfd, the TCP and UDP sockets, and the terminal if there is one. Names
+    /// the files and folders that are hidden.
+    Ready(Vec<OsString>),
     Started,
     Stopped,
     Exited(u8),

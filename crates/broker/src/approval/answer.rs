@@ -7,8 +7,8 @@ use esclusa_protocol::{
     record::Event,
 };
 
-use super::{Approval, Heard, Shown, Waiting, after};
-use crate::{Broker, Session, invalid, scrub::Sought, spool::PIECE};
+use super::{Approval, Heard, Shown, Waiting};
+use crate::{Broker, Session, invalid, journal::after, scrub::Sought, spool::PIECE};
 
 impl Broker {
     pub fn pending(&self) -> Vec<Card> {
@@ -93,10 +93,9 @@ impl Session {
             (Answer::Always, _) => {
                 self.broker.edit_policy(|text, _| policy::with_scope(text, &grants))?;
             }
-            (Answer::Classify(class), Some((authority, route))) => {
-                self.broker.edit_policy(|text, current| {
-                    policy::with_route(text, current, authority, route, class)
-                })?;
+            (Answer::Classify(class), Some(route)) => {
+                self.broker
+                    .edit_policy(|text, current| policy::with_route(text, current, route, class))?;
             }
             _ => {}
         }

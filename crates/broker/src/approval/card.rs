@@ -1,6 +1,6 @@
 //! Writes the card for an action, from the same value that will be sent.
 
-use esclusa_gate::{Grant, Traffic};
+use esclusa_gate::{Grant, Traffic, policy::Service};
 use esclusa_protocol::{Answer, Card, Choice, Class, Field, HttpRequest, Visible};
 use http::header;
 
@@ -18,12 +18,13 @@ pub fn build(terms: &Terms, asking: &Asking<'_>) -> Card {
     let Asking { id, action, meaning, question, rules, .. } = asking;
     let targets: Vec<String> =
         rules.redact_targets(&meaning.targets).iter().map(ToString::to_string).collect();
-    let credential = meaning.credential.as_ref().map(|credential| credential.name.clone());
+    let credential = meaning.credential().map(String::from);
     let line = |text: &str| Visible::new(&rules.redact(text.to_owned()));
     let field = |label: &str, lines: Vec<Visible>| Field { label: label.to_owned(), lines };
 
     let mut fields = vec![
         field("why", vec![line(question.reason)]),
+        field("warning", warnings(asking).map(|text| line(&text)).collect()),
         field(
             "process",
             vec![line(&terms.process), line(&format!("in {}", terms.workspace.display()))],
@@ -31,14 +32,12 @@ pub fn build(terms: &Terms, asking: &Asking<'_>) -> Card {
         field("task", terms.task.iter().flat_map(|task| task.lines()).map(line).collect()),
         field("class", vec![line(&meaning.class.to_string())]),
         field("credential", vec![line(credential.as_deref().unwrap_or("none from the vault"))]),
+        field("sent in", meaning.uses.iter().map(|it| line(&it.place.to_string())).collect()),
         field("login", meaning.logins.iter().map(|login| line(login.as_str())).collect()),
         field("target", targets.iter().map(|target| line(target)).collect()),
         field("request", vec![line(&format!("{} {}", action.verb(), action.url()))]),
     ];
     if let Some(request) = action.http() {
-        let unseen =
-            request.websocket.then(|| line("the agent can then send messages that no card shows"));
-        fields.push(field("warning", unseen.into_iter().collect()));
         fields.push(field("body", body(request, asking)));
         fields.push(field("headers", headers(request, asking)));
     }
@@ -54,18 +53,30 @@ pub fn build(terms: &Terms, asking: &Asking<'_>) -> Card {
     }
 }
 
+fn warnings<'a>(asking: &Asking<'a>) -> impl Iterator<Item = String> + use<'a> {
+    let shaped = asking
+        .meaning
+        .carried
+        .shapes
+        .iter()
+        .map(|name| format!("this holds text shaped like {name}"));
+    let unseen = asking.action.http().is_some_and(|request| request.websocket);
+    shaped.chain(unseen.then(|| "the agent can then send messages that no card shows".to_owned()))
+}
+
 fn headers(request: &HttpRequest, asking: &Asking<'_>) -> Vec<Visible> {
     let Asking { meaning, rules, .. } = asking;
-    let slot = meaning
-        .service
-        .as_ref()
-        .and_then(|service| service.credential.as_ref())
-        .map(|credential| credential.slot.header());
-    let holds_login =
-        |name| !meaning.logins.is_empty() && (Some(name) == slot || name == header::AUTHORIZATION);
-    let sent = request.headers.iter().filter(|(name, _)| {
-        **name != header::HOST && (meaning.credential.is_none() || Some(*name) != slot)
-    });
+    let holds_login = |name: &header::HeaderName| {
+        let is_slot = |service: &Service| service.slots().any(|slot| slot.header() == Some(name));
+        !meaning.logins.is_empty()
+            && (name == header::AUTHORIZATION || meaning.service.as_deref().is_some_and(is_slot))
+    };
+    let replaced =
+        || meaning.uses.iter().filter_map(|it| Some((it.place.header()?, &it.credential.name)));
+    let sent = request
+        .headers
+        .iter()
+        .filter(|(name, _)| **name != header::HOST && replaced().all(|it| it.0 != *name));
     let mut lines: Vec<Visible> = sent
         .map(|(name, value)| {
             let value =
@@ -80,13 +91,9 @@ fn headers(request: &HttpRequest, asking: &Asking<'_>) -> Vec<Visible> {
             )
         })
         .collect();
-    if let Some(credential) = &meaning.credential {
-        lines.push(Visible::new(&format!(
-            "{}: (the secret of {})",
-            credential.slot.header(),
-            credential.name
-        )));
-    }
+    lines.extend(
+        replaced().map(|(header, name)| Visible::new(&format!("{header}: (the secret of {name})"))),
+    );
     lines
 }
 
@@ -142,7 +149,7 @@ fn choices(asking: &Asking<'_>) -> Vec<Choice> {
         choices.push((Answer::Always, format!("Always: add {entries} to the policy's scope")));
     }
     if let Some(route) = &meaning.unlisted_route {
-        let read = if meaning.credential.is_some() { Class::PrivateRead } else { Class::Observe };
+        let read = if meaning.uses.is_empty() { Class::Observe } else { Class::PrivateRead };
         for class in [read, Class::Mutate, Class::Disclose] {
             choices.push((
                 Answer::Classify(class),

@@ -3,14 +3,20 @@
 mod answer;
 mod card;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use bytes::Bytes;
-use esclusa_gate::{Grant, Meaning, Objection, Question};
-use esclusa_protocol::{Action, Authority, Body, Card, Class, Code, Digest, control::Event};
+use esclusa_gate::{Grant, Meaning, Objection, Question, UnlistedRoute};
+use esclusa_protocol::{Action, Body, Card, Class, Code, Digest, control::Event};
 use tokio::sync::watch;
 
-use crate::{Session, body::Rest, journal::now, rules::Rules, spool::Spool};
+use crate::{
+    Session,
+    body::Rest,
+    journal::{after, now},
+    rules::Rules,
+    spool::Spool,
+};
 
 #[derive(Default)]
 pub struct Desk {
@@ -41,7 +47,7 @@ pub struct Waiting {
     digest: Digest,
     expiry: u64,
     grants: Vec<Grant>,
-    route: Option<(Authority, String)>,
+    route: Option<UnlistedRoute>,
     body: Shown,
     heard: watch::Sender<Heard>,
 }
@@ -59,10 +65,6 @@ struct Approval {
     digest: Digest,
     epoch: u64,
     expiry: u64,
-}
-
-fn after(wait: Duration) -> u64 {
-    now().saturating_add(u64::try_from(wait.as_millis()).unwrap_or(u64::MAX))
 }
 
 impl Desk {
@@ -130,9 +132,7 @@ impl Session {
             digest,
             expiry: after(rules.policy.timers.card),
             grants: question.grants.clone(),
-            route: request
-                .map(|request| request.authority.clone())
-                .zip(meaning.unlisted_route.clone()),
+            route: meaning.unlisted_route.clone(),
             body,
             heard,
         });

@@ -9,16 +9,16 @@ use http::{HeaderValue, Method, Request, Response, Uri, header};
 use hyper::body::Incoming;
 
 use super::{
-    Links, cut_short, dial, failure,
+    InheritedProxy, Links, cut_short, dial, failure,
     links::{Link, Origin},
 };
-use crate::{Session, Stream, body::whole, rules::Rules};
+use crate::{Stream, body::whole, rules::Rules};
 
 pub struct Exchange<'a> {
     pub request: &'a HttpRequest,
     pub origin: &'a Origin,
     pub links: &'a Arc<Links>,
-    pub session: &'a Session,
+    pub proxy: Option<&'a InheritedProxy>,
     pub rules: &'a Rules,
 }
 
@@ -41,7 +41,7 @@ impl Exchange<'_> {
                 None => {
                     Box::pin(dial::patiently(
                         &self.origin.authority,
-                        self.links.dial(self.origin, may_share, self.session, self.rules),
+                        self.links.dial(self.origin, may_share, self.proxy, self.rules),
                     ))
                     .await?
                 }

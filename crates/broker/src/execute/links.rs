@@ -15,12 +15,12 @@ use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
 use super::{
-    cut_short,
+    InheritedProxy, cut_short,
     dial::{self, Socket, unreachable},
     forgiving::Forgiving,
     parent::Parent,
 };
-use crate::{Session, Stream, rules::Rules};
+use crate::{Stream, rules::Rules};
 
 /// Shorter than most servers wait, so that few connections close under a request.
 const LONGEST_IDLE: Duration = Duration::from_secs(45);
@@ -106,7 +106,7 @@ impl Links {
         self: &Arc<Self>,
         origin: &Origin,
         may_share: bool,
-        session: &Session,
+        proxy: Option<&InheritedProxy>,
         rules: &Rules,
     ) -> Result<Link, Objection> {
         self.idle.lock().retain(|_, links| {
@@ -114,7 +114,7 @@ impl Links {
             !links.is_empty()
         });
         let authority = &origin.authority;
-        let socket: Box<dyn Socket> = match Parent::for_reaching(authority, session, rules)? {
+        let socket: Box<dyn Socket> = match Parent::for_reaching(authority, proxy, rules)? {
             Some(parent) if origin.scheme == Scheme::Http && may_share => {
                 return Ok(Link::Forward(
                     self.speak_one(parent.dial(rules).await?, authority).await?,

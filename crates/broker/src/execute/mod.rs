@@ -1,9 +1,12 @@
 //! Executors: the only code that resolves a name, opens an outbound socket or sends a secret.
 
+mod aws;
+mod courier;
 mod dial;
 mod encoding;
 mod exchange;
 mod forgiving;
+mod inject;
 mod links;
 mod parent;
 mod range;
@@ -13,8 +16,10 @@ mod roots;
 mod tcp;
 mod websocket;
 
+pub(crate) use courier::Courier;
 pub use dial::Socket;
 use esclusa_gate::Objection;
+pub(crate) use esclusa_protocol::control::InheritedProxy;
 use esclusa_protocol::{Code, Refusal};
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 pub(crate) use links::Links;

@@ -7,8 +7,11 @@ use http_body_util::Empty;
 use hyper_util::{client::proxy::matcher::Matcher, rt::TokioIo};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::dial::{self, Socket, unreachable};
-use crate::{Session, rules::Rules};
+use super::{
+    InheritedProxy,
+    dial::{self, Socket, unreachable},
+};
+use crate::rules::Rules;
 
 pub struct Parent {
     authority: Authority,
@@ -20,11 +23,11 @@ impl Parent {
     /// The policy's proxy, or else the one in the environment of the person who typed `run`.
     pub fn for_reaching(
         target: &Authority,
-        session: &Session,
+        inherited: Option<&InheritedProxy>,
         rules: &Rules,
     ) -> Result<Option<Self>, Objection> {
         let network = &rules.policy.network;
-        let (url, exceptions) = match (&network.proxy, &session.terms.parent_proxy) {
+        let (url, exceptions) = match (&network.proxy, inherited) {
             _ if target.host.loopback().is_some() => return Ok(None),
             (Some(url), _) => (with_password(url.get_ref(), rules), network.no_proxy.join(",")),
             (None, Some(inherited)) if !network.resolve.contains_key(&target.host) => {
@@ -105,7 +108,7 @@ impl Parent {
 }
 
 fn with_password(url: &str, rules: &Rules) -> String {
-    match rules.keys.as_ref().and_then(|keys| keys.proxy_password.as_ref()) {
+    match rules.policy.network.proxy_secret.as_ref().and_then(|name| rules.secret(name)) {
         Some(password) => {
             url.replacen('@', &format!(":{}@", utf8_percent_encode(password, NON_ALPHANUMERIC)), 1)
         }

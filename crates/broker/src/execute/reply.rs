@@ -9,10 +9,10 @@ use std::{
 };
 
 use bytes::{Buf, Bytes};
-use esclusa_gate::Objection;
+use esclusa_gate::{Objection, names_a_credential, policy::Service};
 use esclusa_protocol::Code;
 use http::{
-    HeaderMap, HeaderValue, Response, StatusCode,
+    HeaderMap, HeaderName, HeaderValue, Response, StatusCode,
     header::{self, Entry},
 };
 use http_body_util::{BodyExt, Either};
@@ -30,15 +30,19 @@ use crate::{
     BoxError, Stream,
     body::{mib, too_large},
     journal::Ending,
-    scrub::{Scrubber, Scrubbing, Sought},
+    scrub::{
+        Scrubber, Scrubbing, Sought,
+        issued::{self, Issued, Suspicion},
+    },
 };
 
 /// What decides how one reply is passed on.
 pub struct Passing {
     pub scrubber: Arc<Scrubber>,
     pub sought: Sought,
-    /// The host is one that a credential is bound to.
-    pub managed: bool,
+    /// The service, if a credential is bound to it.
+    pub managed: Option<Arc<Service>>,
+    pub suspicion: Option<Suspicion>,
     /// The client said that it decodes replies.
     pub takes_encodings: bool,
     /// What the agent asked for, of a range that was widened.
@@ -50,6 +54,7 @@ struct Reply {
     source: Either<Incoming, Stream>,
     passing: Passing,
     scrubbing: Scrubbing,
+    issued: Option<Box<Issued>>,
     left: u64,
     /// The bytes to pass on, counted from the next.
     window: Range<u64>,
@@ -101,7 +106,11 @@ pub fn pass(
     };
     passing.clean(&mut head.headers);
     let scrubbing = Scrubbing::new(passing.scrubber.clone(), passing.sought);
+    let suspect = passing.suspicion.zip(passing.managed.as_ref());
+    let issued =
+        suspect.and_then(|(it, service)| it.for_body(service, &head.headers)).map(Box::new);
     let mut reply = Reply {
+        issued,
         source,
         passing,
         scrubbing,
@@ -126,9 +135,18 @@ impl Passing {
     pub fn clean(&self, headers: &mut HeaderMap) {
         strip_hop_headers(headers);
         headers.remove(header::ALT_SVC);
-        if self.managed {
+        if let Some(service) = &self.managed {
             // A session cookie would be a credential of the agent's own.
-            headers.remove(header::SET_COOKIE);
+            let is_issued = |name: &&HeaderName| {
+                *name == header::SET_COOKIE || names_a_credential(service, name.as_str())
+            };
+            while let Some(name) = headers.keys().find(is_issued).cloned() {
+                headers.remove(name);
+            }
+            if let (Some(location), Some(_)) = (headers.get_mut(header::LOCATION), self.suspicion) {
+                *location = issued::mask_location(location, service)
+                    .unwrap_or(HeaderValue::from_static("*"));
+            }
         }
         while let Some(name) =
             headers.keys().find(|name| self.scrubber.finds(name.as_ref(), self.sought)).cloned()
@@ -170,6 +188,10 @@ impl Reply {
         match frame.transpose().map_err(|error| failure(&*error))?.map(Frame::into_data) {
             Some(Ok(chunk)) => {
                 self.left = self.left.checked_sub(chunk.len() as u64).ok_or_else(too_large)?;
+                let chunk = match &mut self.issued {
+                    Some(issued) => issued.push(chunk),
+                    None => chunk,
+                };
                 let out = self.scrubbing.push(chunk);
                 let held = if self.source.is_end_stream() { self.finish() } else { Bytes::new() };
                 Ok(if held.is_empty() { out } else { [out, held].concat().into() })

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use esclusa_gate::{Meaning, Objection, Traffic, login_target};
+use esclusa_gate::{Meaning, Objection, Place, Traffic, login_target};
 use esclusa_protocol::{Action, Code, HttpRequest, Refusal};
 use http::{HeaderValue, Response, StatusCode, header};
 use hyper::{body::Incoming, upgrade::OnUpgrade};
@@ -10,18 +10,19 @@ use hyper::{body::Incoming, upgrade::OnUpgrade};
 use super::{
     cut_short, encoding,
     exchange::Exchange,
-    fail, failure,
+    fail, failure, inject,
     links::{Link, Origin},
     range::Asked,
     reply::{self, Passing},
-    websocket,
+    websocket::{self, Outward},
 };
 use crate::{
     Permit, Session, Stream,
     body::{MEMORY, Rest, Watch, hold, whole},
     journal::Ending,
+    outbound::Lookout,
     permit::Cleared,
-    rules::Rules,
+    scrub::issued::Suspicion,
     submit::{Ruling, refusal},
 };
 
@@ -47,12 +48,11 @@ impl Permit {
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
             let unasked =
                 || Objection::new(Code::UnreadableReply, "the service switched protocols unasked");
-            let agent = upgrade
-                .filter(|_| websocket)
-                .ok_or_else(|| fail(&mut ending, &rules, unasked()))?;
+            let (agent, outward) =
+                upgrade.zip(websocket).ok_or_else(|| fail(&mut ending, &rules, unasked()))?;
             let service = hyper::upgrade::on(&mut response);
             let head = websocket::accept(response, &passing);
-            links.spawn(websocket::relay(agent, service, passing, ending));
+            links.spawn(websocket::relay(agent, service, *outward, passing, ending));
             return Ok(head);
         }
         // A login that was allowed for one session passes nothing on.
@@ -75,7 +75,7 @@ struct Answered {
     response: Response<Incoming>,
     passing: Passing,
     reusable: Option<(Origin, Link)>,
-    websocket: bool,
+    websocket: Option<Box<Outward>>,
 }
 
 async fn ask_service(
@@ -83,18 +83,20 @@ async fn ask_service(
     rest: Rest,
     ruling: &mut Ruling,
     unasked: bool,
-    session: &Session,
+    session: &Arc<Session>,
     ending: &mut Ending,
 ) -> Result<Answered, Objection> {
     let Ruling { meaning, rules, links, .. } = ruling;
+    let mut filled = inject::fill(&meaning.uses, session, rules).await?;
     let scrubber = &rules.keys.as_ref().ok_or_else(cut_short)?.scrubber;
-    prepare(&mut request, meaning, rules)?;
-    let credential = meaning.credential.as_ref().map(|credential| credential.name.as_str());
-    let ranged = credential.is_some() && request.headers.contains_key(header::RANGE);
+    session.protected.add_logins(&meaning.login_tokens);
+    prepare(&mut request, meaning)?;
+    let ranged = !filled.is_empty() && request.headers.contains_key(header::RANGE);
     let passing = Passing {
         scrubber: scrubber.clone(),
-        sought: scrubber.sought_for(credential),
-        managed: meaning.service.as_ref().is_some_and(|service| service.credential.is_some()),
+        sought: scrubber.sought_for(meaning.uses.iter().map(|it| &*it.credential.name)),
+        managed: meaning.service.clone().filter(|service| !service.credentials.is_empty()),
+        suspicion: Suspicion::of(&request, meaning),
         takes_encodings: request
             .headers
             .get(header::ACCEPT_ENCODING)
@@ -104,24 +106,42 @@ async fn ask_service(
             .flatten(),
         download_mib: rules.policy.limits.download_mib,
     };
-    let body =
-        rest.into_stream(&request.body, || Watch::new(rules, meaning.guard.take()).tallied(ending));
+    let websocket = request.websocket.then(|| {
+        let fields = filled.iter().filter_map(|(it, secret)| match &it.place {
+            Place::Message(field) => Some((field.clone(), secret.clone())),
+            _ => None,
+        });
+        Box::new(Outward::new(
+            Lookout::new(&request, meaning, rules, &session.protected),
+            fields.collect(),
+        ))
+    });
+    inject::inject(&mut request, &mut filled)?;
+    let watch =
+        || Watch::new(&request, meaning, rules, session).under_way(meaning, session, ending);
+    let body = rest.into_stream(&request.body, watch);
     // What a person approved is sent once. Any other plain read can be repeated.
     let repeatable =
         unasked && meaning.class.is_read() && request.method.is_safe() && request.body.is_empty();
     let origin =
         Origin { scheme: request.scheme, authority: request.authority.clone(), epoch: rules.epoch };
-    let exchange = Exchange { request: &request, origin: &origin, links, session, rules };
+    let proxy = session.terms.parent_proxy.as_ref();
+    let exchange = Exchange { request: &request, origin: &origin, links, proxy, rules };
     let (response, link) = exchange
         .run(body, repeatable)
         .await
         .map_err(|why| if links.is_cut() { cut_short() } else { why })?;
     ending.status = Some(response.status().as_u16());
+    if response.status() == StatusCode::UNAUTHORIZED {
+        for (it, value) in filled.iter().filter(|(it, _)| inject::is_obtained(it)) {
+            session.broker.leases.doubt(&it.credential.name, value);
+        }
+    }
     let reusable = (!matches!(link, Link::Two(_))).then_some((origin, link));
-    Ok(Answered { response, passing, reusable, websocket: request.websocket })
+    Ok(Answered { response, passing, reusable, websocket })
 }
 
-fn prepare(request: &mut HttpRequest, meaning: &Meaning, rules: &Rules) -> Result<(), Objection> {
+fn prepare(request: &mut HttpRequest, meaning: &Meaning) -> Result<(), Objection> {
     if meaning.bare {
         let site =
             HeaderValue::try_from(request.site().to_string()).map_err(|error| failure(&error))?;
@@ -130,15 +150,7 @@ fn prepare(request: &mut HttpRequest, meaning: &Meaning, rules: &Rules) -> Resul
         request.headers = [(header::HOST, site)].into_iter().chain(fixed).collect();
     }
     let headers = &mut request.headers;
-    if let Some(credential) = &meaning.credential {
-        let value = rules.keys.as_ref().and_then(|keys| keys.slots.get(&credential.name));
-        let unfit = || {
-            Objection::new(
-                Code::MissingSecret,
-                format!("the secret {} holds a character that no header can", credential.name),
-            )
-        };
-        headers.insert(credential.slot.header(), value.ok_or_else(unfit)?.clone());
+    if !meaning.uses.is_empty() {
         encoding::offer_only_readable(headers);
     }
     if meaning.traffic == Traffic::Login {
@@ -161,6 +173,7 @@ async fn learn_login(
     let issued: serde_json::Value = serde_json::from_slice(&bytes).unwrap_or_default();
     let tokens =
         ["access_token", "refresh_token"].into_iter().filter_map(|name| issued.get(name)?.as_str());
+    session.protected.add_logins(tokens.clone());
     let logins: Vec<_> = tokens.map(|token| login_target(service, token)).collect();
     if head.status.is_success() && !logins.is_empty() {
         // The old token may be spent already, so the agent gets the new one even if this fails; it then costs a card.

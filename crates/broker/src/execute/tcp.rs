@@ -42,7 +42,7 @@ async fn open(
     session: &Session,
     rules: &Rules,
 ) -> Result<Box<dyn Socket>, Objection> {
-    match Parent::for_reaching(authority, session, rules)? {
+    match Parent::for_reaching(authority, session.terms.parent_proxy.as_ref(), rules)? {
         Some(parent) => parent.tunnel(authority, rules).await,
         // The person named this host and port, and a database is seldom public.
         None => Ok(Box::new(

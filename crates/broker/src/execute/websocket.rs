@@ -1,9 +1,9 @@
 //! Relays a WebSocket message by message, so that a secret is seen however it was framed.
 
-use std::{io, pin::pin, time::Duration};
+use std::{io, pin::pin, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use esclusa_gate::Objection;
+use esclusa_gate::{JsonField, Objection};
 use futures_util::{Sink, SinkExt, StreamExt, TryStreamExt, future};
 use http::{HeaderMap, HeaderValue, Response, header};
 use hyper::{body::Incoming, upgrade::OnUpgrade};
@@ -18,18 +18,52 @@ use tokio_tungstenite::{
     },
 };
 
-use super::reply::Passing;
-use crate::{
-    Stream,
-    body::whole,
-    journal::Ending,
-    scrub::{Scrubbing, Sought},
+use super::{
+    inject::{splice, within_json},
+    reply::Passing,
 };
+use crate::{Stream, body::whole, journal::Ending, outbound::Lookout, scrub::Scrubbing};
 
 /// A message is held whole while it is checked.
 const LARGEST_MESSAGE: usize = 64 << 20;
 /// How long a peer has to finish its part of a close.
 const FAREWELL: Duration = Duration::from_secs(5);
+
+/// What happens to each of the agent's messages.
+pub struct Outward {
+    lookout: Lookout,
+    /// Where the first message takes a secret.
+    fields: Vec<(JsonField, Arc<str>)>,
+    begun: bool,
+}
+
+impl Outward {
+    pub fn new(lookout: Lookout, fields: Vec<(JsonField, Arc<str>)>) -> Self {
+        Self { lookout, fields, begun: false }
+    }
+
+    fn pass(&mut self, mut message: Message) -> Result<Message, Objection> {
+        self.lookout.check(&message.clone().into_data())?;
+        if !(message.is_text() || message.is_binary()) {
+            return Ok(message);
+        }
+        let is_first = !std::mem::replace(&mut self.begun, true);
+        for (field, secret) in &self.fields {
+            let data = message.clone().into_data();
+            // Later messages are read too, since one could sign in as someone else.
+            if let Some(at) = field.find(&data)?.filter(|_| is_first) {
+                let filled = splice(&data, &at, &within_json(secret.trim()));
+                message = match message {
+                    Message::Text(_) => {
+                        Message::text(String::from_utf8_lossy(&filled).into_owned())
+                    }
+                    _ => Message::binary(filled),
+                };
+            }
+        }
+        Ok(message)
+    }
+}
 
 /// No extension is offered, since compressed frames could not be scrubbed.
 pub fn offer(headers: &mut HeaderMap) {
@@ -46,14 +80,25 @@ pub fn accept(response: Response<Incoming>, passing: &Passing) -> Response<Strea
     Response::from_parts(head, whole(Bytes::new()))
 }
 
-pub async fn relay(agent: OnUpgrade, service: OnUpgrade, passing: Passing, mut ending: Ending) {
-    match carry(agent, service, &passing).await {
+pub async fn relay(
+    agent: OnUpgrade,
+    service: OnUpgrade,
+    outward: Outward,
+    passing: Passing,
+    mut ending: Ending,
+) {
+    match carry(agent, service, outward, &passing).await {
         Ok(()) => ending.done(),
         Err(error) => ending.failed(passing.scrubber.scrub_text(error.to_string())),
     }
 }
 
-async fn carry(agent: OnUpgrade, service: OnUpgrade, passing: &Passing) -> io::Result<()> {
+async fn carry(
+    agent: OnUpgrade,
+    service: OnUpgrade,
+    mut leaving: Outward,
+    passing: &Passing,
+) -> io::Result<()> {
     let limits = WebSocketConfig::default()
         .max_message_size(Some(LARGEST_MESSAGE))
         .max_frame_size(Some(LARGEST_MESSAGE));
@@ -66,12 +111,10 @@ async fn carry(agent: OnUpgrade, service: OnUpgrade, passing: &Passing) -> io::R
     // Each side answers pings itself.
     let not_pong = |message: &Message| future::ready(!message.is_pong());
 
-    let mut leaving = Scrubbing::new(passing.scrubber.clone(), Sought::Unique);
-    let outward = from_agent.try_filter(not_pong).map_err(io::Error::other).map(|message| {
-        let message = message?;
-        leaving.push(message.clone().into_data());
-        if leaving.found { Err(io::Error::other(Objection::carries_secret())) } else { Ok(message) }
-    });
+    let outward = from_agent
+        .try_filter(not_pong)
+        .map_err(io::Error::other)
+        .map(|message| leaving.pass(message?).map_err(io::Error::other));
     let mut arriving = Scrubbing::new(passing.scrubber.clone(), passing.sought);
     // A message is never delayed, so what the scrubber would hold back goes with it.
     let mut scrub =

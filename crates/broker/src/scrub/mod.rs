@@ -1,5 +1,6 @@
 //! Finds vault secrets in bytes, and writes `*` over them so that lengths stay the same.
 
+pub mod issued;
 mod needle;
 mod stream;
 #[cfg(test)]
@@ -8,6 +9,7 @@ mod tests;
 use std::{borrow::Cow, ops::Range};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, BuildError, MatchKind};
+pub use needle::RESERVED;
 use needle::{Escape, Match, Needle, escape};
 pub use stream::Scrubbing;
 
@@ -18,8 +20,11 @@ const HEAD: usize = 8;
 const LONGEST_ESCAPE: usize = 6;
 
 pub struct Scrubber {
-    secrets: Vec<(String, usize)>,
-    /// Each with the index of its secret.
+    /// A name may have several values, such as a refresh token and its access tokens.
+    names: Vec<String>,
+    /// Each value's name and length.
+    secrets: Vec<(usize, usize)>,
+    /// Each with the index of its value.
     needles: Vec<(Needle, usize)>,
     /// Finds where a needle begins unescaped.
     heads: AhoCorasick,
@@ -35,24 +40,34 @@ pub struct Scrubber {
 pub enum Sought {
     All,
     Unique,
-    UniqueAnd(usize),
+    /// The names whose secrets were sent.
+    UniqueAnd([usize; 4]),
+}
+
+impl Sought {
+    fn was_sent(self, name: usize) -> bool {
+        matches!(self, Self::UniqueAnd(sent) if sent.contains(&name))
+    }
 }
 
 #[derive(Default)]
 struct Findings {
     whole: Vec<Range<usize>>,
-    /// Needles that the text ends in the middle of: start, bytes matched and secret.
+    /// Needles that the text ends in the middle of: start, bytes matched and name.
     begun: Vec<(usize, usize, usize)>,
 }
 
 impl Scrubber {
     pub fn new<'a>(secrets: impl Iterator<Item = (&'a str, &'a str)>) -> Result<Self, BuildError> {
-        let (mut names, mut needles) = (Vec::new(), Vec::new());
+        let (mut names, mut values, mut needles) = (Vec::new(), Vec::new(), Vec::new());
         for (name, value) in
             secrets.map(|(name, value)| (name, value.trim())).filter(|(_, value)| !value.is_empty())
         {
-            needles.extend(Needle::forms_of(value).into_iter().map(|needle| (needle, names.len())));
-            names.push((name.to_owned(), value.len()));
+            needles
+                .extend(Needle::forms_of(value).into_iter().map(|needle| (needle, values.len())));
+            let known = names.iter().position(|known| known == name);
+            values.push((known.unwrap_or(names.len()), value.len()));
+            names.extend(known.is_none().then(|| name.to_owned()));
         }
         let mut heads: Vec<&[u8]> = needles
             .iter()
@@ -76,7 +91,16 @@ impl Scrubber {
         }
         pairs.sort_unstable();
         let shortest = needles.iter().map(|(needle, _)| needle.bytes.len()).min().unwrap_or(0);
-        Ok(Self { secrets: names, needles, heads, by_first_byte, pairs, has_pair, shortest })
+        Ok(Self {
+            names,
+            secrets: values,
+            needles,
+            heads,
+            by_first_byte,
+            pairs,
+            has_pair,
+            shortest,
+        })
     }
 
     /// The most bytes that one echo can take up.
@@ -92,12 +116,15 @@ impl Scrubber {
         self.needles.is_empty()
     }
 
-    /// What to look for in the reply to a request that carried this credential.
-    pub fn sought_for(&self, credential: Option<&str>) -> Sought {
-        self.secrets
-            .iter()
-            .position(|(name, _)| Some(name.as_str()) == credential)
-            .map_or(Sought::Unique, Sought::UniqueAnd)
+    /// What to look for in the reply to a request that carried these credentials.
+    pub fn sought_for<'a>(&self, credentials: impl Iterator<Item = &'a str>) -> Sought {
+        let mut sent = credentials.filter_map(|name| self.names.iter().position(|it| it == name));
+
+        sent.next().map_or(Sought::Unique, |first| {
+            Sought::UniqueAnd(std::array::from_fn(|at| {
+                if at == 0 { first } else { sent.next().unwrap_or(first) }
+            }))
+        })
     }
 
     pub fn finds(&self, text: &[u8], sought: Sought) -> bool {
@@ -141,17 +168,15 @@ impl Scrubber {
         }
         let mut read = |start: usize, index: usize| {
             let (needle, secret) = &self.needles[index];
+            let (name, length) = self.secrets[*secret];
             if ![needle.bytes[0], b'%', b'\\'].contains(&text[start]) {
                 return;
             }
-            if sought == Sought::All
-                || sought == Sought::UniqueAnd(*secret)
-                || self.secrets[*secret].1 >= SHORTEST_UNIQUE
-            {
+            if sought == Sought::All || sought.was_sent(name) || length >= SHORTEST_UNIQUE {
                 match needle.follow(&text[start..]) {
                     Match::Whole(length) => findings.whole.push(start..start + length),
                     Match::Begun(matched) if continues => {
-                        findings.begun.push((start, matched, *secret))
+                        findings.begun.push((start, matched, name))
                     }
                     _ => {}
                 }

@@ -37,9 +37,8 @@ impl Scrubbing {
         let sent = self.context.len() - self.held.len();
         let findings = self.scrubber.find(&text, self.sought, true);
         let first = |starts: &mut dyn Iterator<Item = usize>| starts.min().unwrap_or(text.len());
-        let holds = |matched: usize, secret| {
-            matched >= SHORTEST_HELD && self.sought == Sought::UniqueAnd(secret)
-        };
+        let holds =
+            |matched: usize, secret| matched >= SHORTEST_HELD && self.sought.was_sent(secret);
         let keep_from = first(&mut findings.begun.iter().map(|begun| begun.0));
         let hold_from = first(
             &mut findings.begun.iter().filter(|begun| holds(begun.1, begun.2)).map(|begun| begun.0),

@@ -62,7 +62,7 @@ fn every_echo_is_masked_at_every_split_and_nothing_else_changes() {
             for split in 0..text.len() {
                 let (first, second) = text.as_bytes().split_at(split);
                 let out = through(
-                    Scrubbing::new(scrubber.clone(), Sought::UniqueAnd(0)),
+                    Scrubbing::new(scrubber.clone(), Sought::UniqueAnd([0; 4])),
                     &[first, second],
                 );
                 let masked = out.iter().filter(|byte| **byte == MASK).count();

@@ -3,6 +3,7 @@
 mod audit;
 mod cards;
 mod doctor;
+mod login;
 mod policy;
 mod secrets;
 pub mod vault;
@@ -85,6 +86,7 @@ pub fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Secret(Secret::Rotate { name }) => secrets::rotate(context, name)?,
         Command::Secret(Secret::List) => secrets::list(context)?,
         Command::Secret(Secret::Rm { name }) => secrets::remove(context, name)?,
+        Command::Login { name } => login::login(context, name)?,
         Command::Import(args) => return crate::import::import(context, args).map(verdict),
         Command::Vault(command) => crate::care::run(context, command)?,
         Command::Policy(Policy::Apply { file }) => apply(context, &file)?,

@@ -39,7 +39,7 @@ pub fn serve(daemon: &Daemon, launch: Launch, wire: &mut Wire) -> io::Result<()>
 
     let attached = || {
         wire.send(&Reply::Ok(&plan))?;
-        let (Some(Request::Attach), mut descriptors) =
+        let (Some(Request::Attach(hidden)), mut descriptors) =
             (wire.receive()?, wire.take_descriptors().into_iter())
         else {
             return Err(io::Error::other("the sandbox did not start"));
@@ -47,6 +47,7 @@ pub fn serve(daemon: &Daemon, launch: Launch, wire: &mut Wire) -> io::Result<()>
         let (Some(process), Some(names)) = (descriptors.next(), descriptors.next()) else {
             return Err(io::Error::other("no sandbox was passed"));
         };
+        session.protect(hidden);
         daemon.people.add_agent(sandbox.get_or_init(|| Arc::new(process.into())));
         let _serving = start_doors(
             session.clone(),

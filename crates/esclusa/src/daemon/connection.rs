@@ -31,6 +31,10 @@ pub fn serve(daemon: &Daemon, stream: UnixStream) -> io::Result<()> {
         match (caller.admit(&request), request) {
             (Err(failure), _) => wire.send(&Reply::<()>::Err(failure))?,
             (Ok(()), Request::OpenSession(launch)) => attach::serve(daemon, *launch, &mut wire)?,
+            (Ok(()), Request::Login { name, parent_proxy }) => {
+                let tell = |prompt| drop(wire.send(&Reply::Ok(prompt)));
+                wire.send(&daemon.broker.login(&name, parent_proxy, &tell, &|| wire.has_news()))?
+            }
             (Ok(()), request) => wire.send(&caller.answer(request))?,
         }
     }
@@ -45,6 +49,7 @@ impl Caller<'_> {
             Request::AddSecret { .. }
             | Request::RemoveSecret { .. }
             | Request::FindSecrets(_)
+            | Request::Login { .. }
             | Request::Import { .. }
             | Request::VaultChanging { .. }
             | Request::ApplyPolicy(_)
@@ -65,7 +70,7 @@ impl Caller<'_> {
             | Request::Sessions
             | Request::Revoke { .. }
             | Request::Flush
-            | Request::Attach => false,
+            | Request::Attach(_) => false,
         };
         if !gives_power {
             return Ok(());
@@ -118,7 +123,7 @@ impl Caller<'_> {
             }
             Request::Revoke { session, grant } => json(broker.revoke(&session, grant.as_deref())?),
             Request::Flush => json(broker.flush()?),
-            Request::OpenSession(_) | Request::Attach => {
+            Request::OpenSession(_) | Request::Attach(_) | Request::Login { .. } => {
                 Err(Failure::Invalid("no session is being opened".into()))
             }
         }

@@ -1,6 +1,7 @@
 //! `esclusa run`: opens a session, builds its sandbox and stays with it to the end.
 
 mod environment;
+mod hidden;
 mod profile;
 mod supervise;
 mod trust;
@@ -13,7 +14,7 @@ use std::{
 
 use anyhow::{Result, ensure};
 use esclusa_broker::CAPTURE_ADDRESS;
-use esclusa_protocol::control::{Launch, Openings, Plan, Request};
+use esclusa_protocol::control::{InheritedProxy, Launch, Openings, Plan, Request};
 use esclusa_sandbox::Spec;
 use profile::Profile;
 
@@ -43,11 +44,10 @@ pub fn run(context: &Context, run: Run, workspace: &Path) -> Result<u8> {
     let mut daemon = context.daemon_with_vault()?;
     crate::import::offer(context, &mut daemon, &workspace)?;
     offer_to_store_key(&mut daemon, &profile, &context.person)?;
-    let plan: Plan =
-        daemon.call(&Request::OpenSession(Box::new(launch(&run, &profile, &workspace)?)))?;
-    if plan.project_policy_ignored {
-        say(".esclusa.toml has no effect until you have read it and run `esclusa policy trust`");
-    }
+    let mut launch = launch(&run, &profile, &workspace)?;
+    launch.saved_logins = profile.saved_logins(&context.home.project(&workspace)?);
+    let plan: Plan = daemon.call(&Request::OpenSession(Box::new(launch)))?;
+    plan.notices.iter().for_each(say);
     for socket in &plan.openings.socket {
         say(format_args!(
             "the agent can use {}, and esclusa sees nothing that passes there",
@@ -55,13 +55,16 @@ pub fn run(context: &Context, run: Run, workspace: &Path) -> Result<u8> {
         ));
     }
 
-    let mut sandbox = esclusa_sandbox::prepare(spec(context, run, &profile, plan, workspace)?)?;
+    let spec = spec(context, run, &profile, plan, workspace)?;
+    let given = spec.env.clone();
+    let mut sandbox = esclusa_sandbox::prepare(spec)?;
+    let hidden = hidden::pick(&sandbox.hidden, &given);
     let (names, listeners) = (std::mem::take(&mut sandbox.udp), std::mem::take(&mut sandbox.tcp));
     let descriptors: Vec<_> = [sandbox.process().as_fd()]
         .into_iter()
         .chain(names.iter().chain(&listeners).map(AsFd::as_fd))
         .collect();
-    daemon.exchange::<()>(&Request::Attach, &descriptors)??;
+    daemon.exchange::<()>(&Request::Attach(hidden), &descriptors)??;
     drop((names, listeners));
     supervise::until_exit(sandbox, daemon.wire)
 }
@@ -90,9 +93,7 @@ fn offer_to_store_key(daemon: &mut Client, profile: &Profile, person: &Person) -
 
 fn launch(run: &Run, profile: &Profile, workspace: &Path) -> Result<Launch> {
     let words: Vec<_> = run.command.iter().map(|word| word.to_string_lossy()).collect();
-    let text = |names: &[&str]| {
-        names.iter().find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
-    };
+
     let Run { read, write, show, hide, socket, env, publish, host_port, .. } = run.clone();
     Ok(Launch {
         process: shlex::try_join(words.iter().map(AsRef::as_ref))?,
@@ -102,15 +103,33 @@ fn launch(run: &Run, profile: &Profile, workspace: &Path) -> Result<Launch> {
         allow: run.allow.clone(),
         openings: Openings { read, write, show, hide, socket, env, publish, host_port },
         unneeded: profile.unneeded.clone(),
-        logins: profile.logins.iter().filter_map(|name| text(&[name])).map(Into::into).collect(),
+        logins: profile
+            .logins
+            .iter()
+            .filter_map(|name| variable(&[name]))
+            .map(Into::into)
+            .collect(),
         // A stranger's file must not be able to stop a launch.
         project_policy: project_text(workspace)
             .inspect_err(|error| say(format_args!("{error:#}; it has no effect")))
             .ok()
             .flatten(),
-        parent_proxy: text(&["HTTPS_PROXY", "https_proxy"])
-            .map(|url| (url.into(), text(&["NO_PROXY", "no_proxy"]).unwrap_or_default())),
+        saved_logins: Vec::new(),
+        parent_proxy: inherited_proxy(),
+        environment: std::env::vars_os()
+            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+            .filter(|(name, _)| name != "ESCLUSA_PASSPHRASE_FILE")
+            .collect(),
     })
+}
+
+pub fn inherited_proxy() -> Option<InheritedProxy> {
+    let exceptions = variable(&["NO_PROXY", "no_proxy"]).unwrap_or_default();
+    Some((variable(&["HTTPS_PROXY", "https_proxy"])?, exceptions))
+}
+
+fn variable(names: &[&str]) -> Option<String> {
+    names.iter().find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
 }
 
 fn spec(
@@ -122,11 +141,7 @@ fn spec(
 ) -> Result<Spec> {
     let host_home = user_home()?;
     let paths = |paths: &[PathBuf]| {
-        let place = |path: &PathBuf| {
-            path.strip_prefix("~")
-                .map_or_else(|_| workspace.join(path), |rest| host_home.join(rest))
-        };
-        paths.iter().map(place).collect()
+        paths.iter().map(|path| Openings::locate(path, &workspace, &host_home)).collect()
     };
     let passphrase_file = if let Person::File(path) = &context.person {
         Some(std::path::absolute(path)?)
@@ -134,6 +149,7 @@ fn spec(
         None
     };
     let mut files = trust::files(&plan.ca_pem)?;
+    files.extend(plan.files.iter().map(|(path, text)| (path.into(), text.clone().into())));
     files.push(("/etc/resolv.conf".into(), format!("nameserver {CAPTURE_ADDRESS}\n").into()));
     // The host's own entries would send a client to addresses that do not exist inside.
     let name = environment::host_name();

@@ -4,7 +4,7 @@ use std::{
     collections::BTreeMap,
     ffi::OsString,
     fs::File,
-    io::{self, Write},
+    io::{self, Read, Write},
     path::{Path, PathBuf},
 };
 
@@ -23,6 +23,15 @@ const PROFILES: [(&str, &str); 5] = [
     ("opencode", include_str!("../../profiles/opencode.toml")),
     ("shell", include_str!("../../profiles/shell.toml")),
 ];
+
+/// Where each agent keeps its login in the project's home. Any of them can be read by any other.
+const LOGIN_FILES: [&str; 4] = [
+    ".claude/.credentials.json",
+    ".codex/auth.json",
+    ".gemini/oauth_creds.json",
+    ".local/share/opencode/auth.json",
+];
+const LARGEST_LOGIN_FILE: u64 = 64 << 10;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -97,6 +106,14 @@ impl Profile {
         Ok(command)
     }
 
+    pub fn saved_logins(&self, state: &Path) -> Vec<String> {
+        let read = |path: &&str| {
+            let file = open_below(state, &Path::new("home").join(path), false).ok()??;
+            serde_json::from_reader(io::BufReader::new(file.take(LARGEST_LOGIN_FILE))).ok()
+        };
+        LOGIN_FILES.iter().filter_map(read).flat_map(|saved| tokens_in("", &saved)).collect()
+    }
+
     pub fn passes(&self, name: &str) -> bool {
         self.pass.iter().any(|entry| {
             entry.strip_suffix('*').map_or(entry == name, |start| name.starts_with(start))
@@ -108,21 +125,45 @@ fn program_name(command: &[OsString]) -> Option<&str> {
     Path::new(command.first()?).file_stem()?.to_str()
 }
 
-/// The agent controls what is below `folder` and this runs outside its sandbox, so no link is followed.
+fn tokens_in(name: &str, value: &serde_json::Value) -> Vec<String> {
+    let is_login =
+        || name.to_lowercase().ends_with("token") || ["access", "refresh"].contains(&name);
+    match value {
+        serde_json::Value::Object(fields) => {
+            fields.iter().flat_map(|(name, it)| tokens_in(name, it)).collect()
+        }
+        serde_json::Value::String(token) if is_login() => vec![token.clone()],
+        _ => Vec::new(),
+    }
+}
+
 fn write_if_missing(folder: &Path, path: &Path, text: &str) -> io::Result<()> {
+    open_below(folder, path, true)?.map_or(Ok(()), |mut file| file.write_all(text.as_bytes()))
+}
+
+/// The agent controls what is below `folder` and this runs outside its sandbox, so no link is followed.
+fn open_below(folder: &Path, path: &Path, creates: bool) -> io::Result<Option<File>> {
     let (mut at, mut parts) = (File::open(folder)?, path.iter().peekable());
     while let Some(part) = parts.next() {
-        let (flags, mode) = if parts.peek().is_some() {
-            // If this fails for any reason but that it exists, so does opening it.
-            let _ = mkdirat(&at, part, Mode::RWXU);
-            (OFlags::DIRECTORY, Mode::empty())
-        } else {
-            (OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL, Mode::RUSR | Mode::WUSR)
+        let flags = match (parts.peek(), creates) {
+            (Some(_), true) => {
+                // If this fails for any reason but that it exists, so does opening it.
+                let _ = mkdirat(&at, part, Mode::RWXU);
+                OFlags::DIRECTORY
+            }
+            (Some(_), false) => OFlags::DIRECTORY,
+            (None, true) => OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL,
+            (None, false) => OFlags::NONBLOCK,
         };
-        at = match openat(&at, part, flags | OFlags::NOFOLLOW | OFlags::CLOEXEC, mode) {
-            Err(Errno::EXIST | Errno::LOOP | Errno::NOTDIR | Errno::ACCESS) => return Ok(()),
+        at = match openat(
+            &at,
+            part,
+            flags | OFlags::NOFOLLOW | OFlags::CLOEXEC,
+            Mode::RUSR | Mode::WUSR,
+        ) {
+            Err(Errno::EXIST | Errno::LOOP | Errno::NOTDIR | Errno::ACCESS) => return Ok(None),
             opened => opened?.into(),
         };
     }
-    at.write_all(text.as_bytes())
+    Ok(Some(at))
 }

@@ -1,10 +1,10 @@
 //! Adds a person's answer to a policy's text, keeping its comments and layout.
 
-use esclusa_protocol::{Authority, Class};
+use esclusa_protocol::Class;
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
 use super::Policy;
-use crate::Grant;
+use crate::{Grant, UnlistedRoute};
 
 /// `None` if the text is not a policy.
 pub fn with_scope(text: &str, grants: &[Grant]) -> Option<String> {
@@ -16,26 +16,28 @@ pub fn with_scope(text: &str, grants: &[Grant]) -> Option<String> {
     Some(document.to_string())
 }
 
-/// Gives one route of `authority` a class.
+/// Gives one route a class.
 pub fn with_route(
     text: &str,
     policy: &Policy,
-    authority: &Authority,
-    route: &str,
+    route: &UnlistedRoute,
     class: Class,
 ) -> Option<String> {
     let mut document: DocumentMut = text.parse().ok()?;
-    let owner = match policy.service_at(authority) {
-        Some(service) => {
+    let owner = match &route.service {
+        Some(name) => {
+            let service = policy.service(name)?;
             let owner = table(table(document.as_table_mut(), "service")?, &service.name)?;
             if !service.declared {
                 owner.insert("pack", toml_edit::value(service.pack.as_deref()?));
             }
             owner
         }
-        None => table(table(document.as_table_mut(), "web")?, &authority.to_string())?,
+        None => table(table(document.as_table_mut(), "web")?, &route.authority.to_string())?,
     };
-    let line = InlineTable::from_iter([("match", route), ("class", &class.to_string())]);
+    let mut line = InlineTable::from_iter([("match", &route.text)]);
+    line.extend(route.operation.as_ref().map(|name| ("operation", name)));
+    line.insert("class", class.to_string().into());
     match owner.get_mut("routes").and_then(Item::as_array_of_tables_mut) {
         Some(tables) => tables.push(line.into_table()),
         None => append(owner, "routes", line.into())?,

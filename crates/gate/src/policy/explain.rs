@@ -17,7 +17,7 @@ impl Policy {
                 .as_ref()
                 .map_or_else(|| "policy".to_owned(), |pack| format!("pack {pack}"));
             let hosts: Vec<String> = service.all_hosts().map(ToString::to_string).collect();
-            let credential = service.credential.as_ref().map_or_else(String::new, |credential| {
+            let credential = service.credentials.iter().map(|credential| {
                 let confirm = if credential.confirm == Confirm::Always {
                     ", asking for every use"
                 } else {
@@ -25,6 +25,7 @@ impl Policy {
                 };
                 format!(", with the credential {}{confirm}", credential.name)
             });
+            let credential: String = credential.collect();
             let origin = if service.declared { "policy" } else { &pack };
             add(
                 service.name.clone(),

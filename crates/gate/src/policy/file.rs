@@ -6,7 +6,7 @@ use esclusa_protocol::control::Openings;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Confirm, Limits, Network, Timers};
+use super::{Limits, Network, Timers, kinds::CredentialTable};
 use crate::{HostPattern, route::RouteLine};
 
 #[derive(Default, Deserialize)]
@@ -37,27 +37,21 @@ pub struct ScopeTable {
 }
 
 #[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct CredentialTable {
-    pub kind: Spanned<Kind>,
-    pub user: Option<String>,
-    pub name: Option<String>,
-    pub env: Option<Spanned<String>>,
-    #[serde(default)]
-    pub confirm: Confirm,
-    #[serde(default)]
-    pub prefix: String,
+#[serde(untagged, expecting = "write a string, or a list of strings")]
+pub enum OneOrMore {
+    One(String),
+    More(Vec<String>),
 }
 
-#[derive(Clone, Copy, Deserialize)]
-#[serde(remote = "Self", rename_all = "kebab-case")]
-pub enum Kind {
-    Bearer,
-    Basic,
-    Header,
+impl OneOrMore {
+    pub fn list(&self) -> Vec<String> {
+        let all = match self {
+            Self::One(only) => std::slice::from_ref(only),
+            Self::More(all) => all,
+        };
+        all.iter().map(|text| text.trim().to_owned()).collect()
+    }
 }
-
-in_any_case!(Kind);
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -65,10 +59,11 @@ pub struct ServiceTable {
     pub pack: Option<Spanned<String>>,
     pub hosts: Option<Vec<Spanned<String>>>,
     pub login_hosts: Option<Vec<HostPattern>>,
-    pub credential: Option<Spanned<String>>,
+    pub credential: Option<Spanned<OneOrMore>>,
     pub routes: Vec<Spanned<RouteLine>>,
     pub credential_fields: Vec<String>,
     pub plain_fields: Vec<String>,
+    pub issued_fields: Vec<String>,
 }
 
 #[derive(Deserialize)]

@@ -3,13 +3,13 @@
 use std::{collections::HashMap, ops::Range, sync::Arc};
 
 use esclusa_protocol::{Visible, control::Openings};
-use http::{HeaderName, Uri};
+use http::Uri;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 
 use super::{
-    Credential, Policy, Service, Slot,
-    file::{CredentialTable, Kind, PolicyFile, ProjectFile, ScopeTable, ServiceTable},
+    Credential, Policy, Service, Source,
+    file::{PolicyFile, ProjectFile, ScopeTable, ServiceTable},
     pack::{PACKS, Pack},
 };
 use crate::{
@@ -19,9 +19,6 @@ use crate::{
 
 const VERSION: u32 = 1;
 const LARGEST_FILE: usize = 4 << 20;
-/// Headers that frame or address a request.
-const RESERVED_HEADERS: [&str; 5] =
-    ["host", "content-length", "transfer-encoding", "connection", "upgrade"];
 
 #[derive(Debug, thiserror::Error)]
 #[error("line {line}: {}", self.detail())]
@@ -37,9 +34,9 @@ pub struct ProjectPolicy {
     pub sandbox: Openings,
 }
 
-struct Fault(Range<usize>, String);
+pub(super) struct Fault(Range<usize>, String);
 
-fn fault<T>(at: &Spanned<T>, message: impl Into<String>) -> Fault {
+pub(super) fn fault<T>(at: &Spanned<T>, message: impl Into<String>) -> Fault {
     Fault(at.span(), message.into())
 }
 
@@ -88,27 +85,33 @@ fn build(file: PolicyFile) -> Result<Policy, Fault> {
     };
     for (name, table) in &file.credential {
         check_name(name)?;
-        let credential = credential(name.get_ref(), table, false)?;
-        if let Some(env) = table
-            .env
-            .as_ref()
-            .filter(|_| policy.credentials.iter().any(|other| other.env == credential.env))
-        {
-            return Err(fault(env, "another credential uses this variable; give each its own"));
+        let credential = table.check(name.get_ref(), false)?;
+        if policy.credentials.iter().any(|other| share_a_name(other, &credential)) {
+            let at = table.env.as_ref().map_or(name.span(), Spanned::span);
+            return Err(Fault(
+                at,
+                "another credential uses this variable or profile; give each its own".into(),
+            ));
         }
         policy.credentials.push(credential);
+    }
+    for (hosts, table) in file.web {
+        policy.web.push((hosts, routes(table.routes, false)?));
     }
     for (name, table) in file.service {
         check_name(&name)?;
         add_service(&mut policy, &name, table, true)?;
     }
-    // Model providers work with no policy at all, unless the policy has its own word on them.
+    // Packs work with no policy at all, unless the policy has its own word on them.
     for pack in PACKS.iter() {
         let taken = |service: &Service| {
             service.name == pack.name
                 || service.all_hosts().any(|ours| pack.hosts.iter().any(|its| its.is_same_as(ours)))
         };
-        if !policy.services().any(taken) {
+        // A secret of that name may be meant for another host, such as a company's own server.
+        let spoken_for = policy.credential(&pack.name).is_some()
+            || policy.web.iter().any(|(ours, _)| pack.hosts.iter().any(|its| its.is_same_as(ours)));
+        if !(policy.services().any(taken) || (pack.needs_secret && spoken_for)) {
             let name = Spanned::new(0..0, pack.name.clone());
             add_service(
                 &mut policy,
@@ -117,9 +120,6 @@ fn build(file: PolicyFile) -> Result<Policy, Fault> {
                 false,
             )?;
         }
-    }
-    for (hosts, table) in file.web {
-        policy.web.push((hosts, routes(table.routes, false)?));
     }
     policy.scope = scope(&file.scope, &policy)?;
     Ok(policy)
@@ -132,40 +132,39 @@ fn add_service(
     declared: bool,
 ) -> Result<(), Fault> {
     let pack = table.pack.as_ref().map(find_pack).transpose()?;
-    let own_hosts = table
+    let own_hosts: Option<Vec<_>> = table
         .hosts
         .map(|hosts| hosts.iter().map(|text| host(text, policy)).collect())
         .transpose()?;
+    let signed_only = own_hosts.is_none() && pack.is_some_and(|pack| pack.signed_only);
     // A pack's login hosts go with its own hosts, not with a compatible server's.
     let (hosts, login_hosts) = match (own_hosts, pack) {
         (Some(hosts), _) => (hosts, Vec::new()),
         (None, Some(pack)) => (pack.hosts.clone(), pack.login_hosts.clone()),
         (None, None) => return Err(fault(name, "this service needs `hosts` or a `pack`")),
     };
-    let wanted = table.credential.as_ref().unwrap_or(name);
-    let named =
-        policy.credentials.iter().find(|credential| credential.name == *wanted.get_ref()).cloned();
-    let credential = match (&table.credential, named, pack) {
-        (None, _, None) => None,
-        (_, Some(credential), _) => Some(credential),
-        (_, None, Some(pack)) => {
-            let credential = credential(wanted.get_ref(), &pack.credential, true)?;
-            policy.credentials.push(credential.clone());
-            Some(credential)
-        }
-        (Some(wanted), None, None) => {
-            return Err(fault(
-                wanted,
-                format!("there is no [credential.{}]; add one", wanted.get_ref()),
-            ));
-        }
+    let (wanted, at) = match &table.credential {
+        Some(wanted) => (wanted.get_ref().list(), wanted.span()),
+        None => (pack.iter().map(|_| name.get_ref().clone()).collect(), name.span()),
+    };
+    let credentials = wanted.iter().map(|wanted| {
+        find_credential(policy, wanted, pack).unwrap_or_else(|| {
+            Err(Fault(at.clone(), format!("there is no [credential.{wanted}]; add one")))
+        })
+    });
+    let credentials = credentials.collect::<Result<_, _>>()?;
+    let and_packs = |mut own: Vec<String>, its: fn(&Pack) -> &Vec<String>| {
+        own.extend(pack.into_iter().flat_map(its).cloned());
+        own
     };
     let mut routes = routes(table.routes, pack.is_some())?;
     let own_routes = routes.len();
     routes.extend(pack.iter().flat_map(|pack| pack.routes.iter().cloned()));
     policy.services.push(Arc::new(Service {
         name: name.get_ref().clone(),
-        credential,
+        credentials,
+        needs_secret: !declared && pack.is_some_and(|pack| pack.needs_secret),
+        signed_only,
         pack: pack.map(|pack| pack.name.clone()),
         declared,
         hosts,
@@ -175,7 +174,8 @@ fn add_service(
         exits: pack.map(|pack| pack.exits.clone()).unwrap_or_default(),
         opaque: pack.map(|pack| pack.opaque.clone()).unwrap_or_default(),
         credential_fields: table.credential_fields,
-        plain_fields: table.plain_fields,
+        plain_fields: and_packs(table.plain_fields, |pack| &pack.plain_fields),
+        issued_fields: and_packs(table.issued_fields, |pack| &pack.issued_fields),
     }));
     Ok(())
 }
@@ -193,57 +193,28 @@ fn find_pack(name: &Spanned<String>) -> Result<&'static Pack, Fault> {
     })
 }
 
-fn credential(
+/// One that the policy does not declare takes its shape from the pack.
+fn find_credential(
+    policy: &mut Policy,
     name: &str,
-    table: &CredentialTable,
-    optional: bool,
-) -> Result<Arc<Credential>, Fault> {
-    let kind = &table.kind;
-    let slot = match (kind.get_ref(), &table.user, &table.name) {
-        (Kind::Bearer, None, None) => Slot::Bearer,
-        (Kind::Bearer, ..) => {
-            return Err(fault(kind, "a bearer credential takes neither `user` nor `name`"));
-        }
-        (Kind::Basic, Some(user), None) if !user.contains(':') => {
-            Slot::Basic { user: user.clone() }
-        }
-        (Kind::Basic, ..) => {
-            return Err(fault(
-                kind,
-                "a basic credential needs a `user` with no colon, and no `name`",
-            ));
-        }
-        (Kind::Header, None, Some(name)) => match name.trim().parse::<HeaderName>() {
-            Ok(name) if !RESERVED_HEADERS.contains(&name.as_str()) => Slot::Header(name),
-            _ => {
-                return Err(fault(
-                    kind,
-                    format!("{name:?} is not a header that can hold a credential"),
-                ));
-            }
-        },
-        (Kind::Header, ..) => {
-            return Err(fault(
-                kind,
-                "a header credential needs the header's `name`, and no `user`",
-            ));
-        }
+    pack: Option<&Pack>,
+) -> Option<Result<Arc<Credential>, Fault>> {
+    policy.credential(name).cloned().map(Ok).or_else(|| {
+        Some(
+            pack?
+                .credential
+                .check(name, true)
+                .inspect(|made| policy.credentials.push(made.clone())),
+        )
+    })
+}
+
+fn share_a_name(one: &Credential, other: &Credential) -> bool {
+    let profile = |it: &Credential| {
+        if let Source::Aws(aws) = &it.source { aws.profile.clone() } else { None }
     };
-    let is_variable = |text: &str| {
-        !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-    };
-    if let Some(env) = table.env.as_ref().filter(|env| !is_variable(env.get_ref())) {
-        return Err(fault(env, "a variable's name holds only letters, digits and `_`"));
-    }
-    let env = table.env.clone().map(Spanned::into_inner);
-    Ok(Arc::new(Credential {
-        name: name.to_owned(),
-        slot,
-        env,
-        confirm: table.confirm,
-        prefix: table.prefix.clone(),
-        optional,
-    }))
+    one.env.iter().any(|name| other.env.contains(name))
+        || profile(one).is_some_and(|name| profile(other) == Some(name))
 }
 
 fn host(text: &Spanned<String>, policy: &Policy) -> Result<HostPattern, Fault> {

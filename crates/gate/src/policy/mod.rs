@@ -1,29 +1,35 @@
 //! A checked policy.
 
+mod credential;
 mod edit;
 mod explain;
 mod file;
+mod kinds;
 mod load;
 mod pack;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     net::{IpAddr, Ipv4Addr},
     path::PathBuf,
     sync::Arc,
     time::Duration,
 };
 
-use esclusa_protocol::{Authority, Host, control::Openings};
-use http::{HeaderName, header::AUTHORIZATION};
+use esclusa_protocol::{Authority, Host, HttpRequest, Scheme, control::Openings};
+
 use serde::Deserialize;
 
+pub use credential::{
+    Aws, ClientAuth, Confirm, Credential, Flow, GithubApp, OAuth, SecretCommand, Slot, Source,
+};
 pub use edit::{with_route, with_scope};
 pub use load::{PolicyError, ProjectPolicy};
 
 use crate::{
-    HostPattern, Reach, Scope,
+    HostPattern, Reach, Scope, aws,
     inference::Exit,
+    path,
     route::{Effect, Route},
 };
 
@@ -84,42 +90,16 @@ pub struct Limits {
 }
 
 #[derive(Debug)]
-pub struct Credential {
-    pub name: String,
-    pub slot: Slot,
-    pub env: Option<String>,
-    pub confirm: Confirm,
-    /// How the provider's keys begin.
-    pub prefix: String,
-    /// Comes from a pack, so the vault need not hold it.
-    pub optional: bool,
-}
-
-/// The one place in a request where the secret goes.
-#[derive(Debug)]
-pub enum Slot {
-    Bearer,
-    Basic { user: String },
-    Header(HeaderName),
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(remote = "Self", rename_all = "kebab-case")]
-pub enum Confirm {
-    #[default]
-    ByClass,
-    Always,
-}
-
-in_any_case!(Confirm);
-
-#[derive(Debug)]
 pub struct Service {
     pub name: String,
-    pub credential: Option<Arc<Credential>>,
+    pub credentials: Vec<Arc<Credential>>,
     /// The pack that it takes after, and whether the policy itself declares it.
     pub(crate) pack: Option<String>,
     pub(crate) declared: bool,
+    /// Stays out of the way until the vault holds its secret.
+    pub(crate) needs_secret: bool,
+    /// A request with no signature is none of its business.
+    pub(crate) signed_only: bool,
     pub(crate) hosts: Vec<HostPattern>,
     /// Part of the service, but never sent its credential.
     pub(crate) login_hosts: Vec<HostPattern>,
@@ -129,10 +109,22 @@ pub struct Service {
     pub(crate) exits: Vec<Exit>,
     pub(crate) opaque: Vec<String>,
     pub(crate) credential_fields: Vec<String>,
-    pub(crate) plain_fields: Vec<String>,
+    pub plain_fields: Vec<String>,
+    /// Fields of a reply in which it hands out credentials.
+    pub issued_fields: Vec<String>,
 }
 
 impl Policy {
+    /// Leaves out the packs that wait for a secret which is not among these.
+    pub fn with_secrets(mut self, secrets: &BTreeSet<String>) -> Self {
+        self.services.retain(|service| !service.needs_secret || secrets.contains(&service.name));
+        self
+    }
+
+    pub fn credential(&self, name: &str) -> Option<&Arc<Credential>> {
+        self.credentials.iter().find(|credential| credential.name == name)
+    }
+
     pub fn service(&self, name: &str) -> Option<&Arc<Service>> {
         self.services.iter().find(|service| service.name == name)
     }
@@ -145,7 +137,9 @@ impl Policy {
     pub fn reach(&self, authority: &Authority) -> Reach {
         let literal =
             matches!(authority.host, Host::Address(_)) || authority.host.loopback().is_some();
-        let declared = literal && self.service_at(authority).is_some();
+        let declared = literal
+            && (self.service_at(authority).is_some()
+                || self.token_endpoints().any(|(at, _)| at == *authority));
         if self.network.resolve.contains_key(&authority.host) {
             Reach::Special
         } else if declared || self.network.private.iter().any(|hosts| hosts.covers(authority)) {
@@ -171,7 +165,31 @@ impl Policy {
             .filter_map(|hosts| Some((hosts.host.loopback()?, hosts.port?)))
     }
 
-    pub(crate) fn service_at(&self, authority: &Authority) -> Option<&Arc<Service>> {
+    pub(crate) fn service_for(&self, request: &HttpRequest) -> Option<&Arc<Service>> {
+        self.service_at(&request.authority).filter(|it| !it.signed_only || aws::is_signed(request))
+    }
+
+    pub(crate) fn is_token_endpoint(
+        &self,
+        authority: &Authority,
+        segments: &path::Segments<'_>,
+    ) -> bool {
+        let same =
+            |ours: &str| path::lenient(ours).join("/").eq_ignore_ascii_case(&segments.join("/"));
+        self.token_endpoints().any(|(at, path)| at == *authority && same(path))
+    }
+
+    fn token_endpoints(&self) -> impl Iterator<Item = (Authority, &str)> {
+        self.credentials.iter().filter_map(|credential| {
+            let url = credential.token_url()?;
+            Some((
+                Authority::parse(url.authority()?.as_str(), Scheme::Https.port()).ok()?,
+                url.path(),
+            ))
+        })
+    }
+
+    fn service_at(&self, authority: &Authority) -> Option<&Arc<Service>> {
         let bindings = self
             .services
             .iter()
@@ -185,9 +203,9 @@ impl Policy {
     /// Its service's routes, or those of every `[web]` table that names it.
     pub(crate) fn routes_at<'a>(
         &'a self,
+        service: Option<&'a Service>,
         authority: &'a Authority,
     ) -> impl DoubleEndedIterator<Item = &'a Route> {
-        let service = self.service_at(authority);
         let tables =
             self.web.iter().filter(move |(hosts, _)| service.is_none() && hosts.binds(authority));
         service
@@ -208,19 +226,24 @@ impl Service {
         self.routes.iter().any(|route| route.effect == Effect::Login)
     }
 
+    pub fn slots(&self) -> impl Iterator<Item = &Slot> {
+        self.credentials.iter().flat_map(|credential| &credential.slots)
+    }
+
+    pub(crate) fn signs(&self) -> bool {
+        self.slots().any(|slot| *slot == Slot::Signature)
+    }
+
+    pub(crate) fn names_exactly(&self, authority: &Authority) -> bool {
+        self.hosts.iter().any(|hosts| !hosts.below && hosts.binds(authority))
+    }
+
     pub(crate) fn sends_credential_to(&self, authority: &Authority) -> bool {
         self.hosts.iter().any(|hosts| hosts.binds(authority))
     }
 
     fn all_hosts(&self) -> impl Iterator<Item = &HostPattern> {
         self.hosts.iter().chain(&self.login_hosts)
-    }
-}
-
-impl Slot {
-    pub fn header(&self) -> &HeaderName {
-        static STANDARD: HeaderName = AUTHORIZATION;
-        if let Self::Header(name) = self { name } else { &STANDARD }
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use super::file::CredentialTable;
+use super::kinds::CredentialTable;
 use crate::{HostPattern, inference::Exit, route::Route};
 
 #[derive(Deserialize)]
@@ -14,7 +14,15 @@ pub struct Pack {
     pub hosts: Vec<HostPattern>,
     #[serde(default)]
     pub login_hosts: Vec<HostPattern>,
+    #[serde(default)]
+    pub needs_secret: bool,
+    #[serde(default)]
+    pub signed_only: bool,
     pub credential: CredentialTable,
+    #[serde(default)]
+    pub plain_fields: Vec<String>,
+    #[serde(default)]
+    pub issued_fields: Vec<String>,
     pub routes: Vec<Route>,
     #[serde(default)]
     pub exits: Vec<Exit>,
@@ -29,6 +37,8 @@ pub static PACKS: LazyLock<Vec<Pack>> = LazyLock::new(|| {
         include_str!("../../packs/anthropic.toml"),
         include_str!("../../packs/openai.toml"),
         include_str!("../../packs/gemini.toml"),
+        include_str!("../../packs/github.toml"),
+        include_str!("../../packs/aws.toml"),
     ];
     texts.iter().map(|text| toml::from_str(text).expect("a built-in pack is valid")).collect()
 });

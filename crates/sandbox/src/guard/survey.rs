@@ -228,6 +228,7 @@ impl Guard {
 fn hide(hidden: &[PathBuf], view: &mut View) {
     for path in hidden {
         let with = if view.private.contains(path) { With::Nothing } else { With::Blank };
+        view.hidden.extend(matches!(with, With::Blank).then(|| path.clone()));
         for at in view.places_of(path) {
             view.cover(at, with.clone());
         }

@@ -63,7 +63,8 @@ fn build_and_serve(
     let init = Process::open(process::getpid()).step("open a pidfd")?;
     let handed = sockets.iter().chain(&master).map(AsFd::as_fd);
     let fds: Vec<_> = [init.as_fd()].into_iter().chain(handed).collect();
-    wire::send(launcher, &Report::Ready, &fds).step("hand over the sockets")?;
+    let hidden = view.hidden.iter().map(Into::into).collect();
+    wire::send(launcher, &Report::Ready(hidden), &fds).step("hand over the sockets")?;
     drop((sockets, master));
 
     let Ok((Order::Start, _)) = wire::receive(launcher) else { return Ok(KILLED) };

@@ -32,6 +32,8 @@ pub struct View {
     pub show: Vec<PathBuf>,
     pub hide: Vec<PathBuf>,
     pub private: Vec<PathBuf>,
+    /// What was found to hide, on the host. Private paths are not among it.
+    pub hidden: Vec<PathBuf>,
     homes: Vec<PathBuf>,
     /// Parents come before their children.
     pub mounts: Vec<Mount>,

@@ -228,6 +228,7 @@ fn cover_tokens(view: &mut View, source: &Path, at: &Path) {
                 && !view.show.contains(&file)
             {
                 view.cover(at.join(relative), With::Content(Vec::new()));
+                view.hidden.push(file);
             }
         }
     }

@@ -1,0 +1,71 @@
+//! Secrets that have parts: AWS keys and private keys.
+
+use aws_lc_rs::signature::RsaKeyPair;
+use esclusa_gate::policy::{Credential, Source};
+use serde::Deserialize;
+
+use crate::obtain::SOLE_ACCESS_TOKEN;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct AwsKeys {
+    pub access_key_id: String,
+    pub secret_access_key: String,
+    pub session_token: Option<String>,
+}
+
+impl AwsKeys {
+    pub fn read(secret: &str) -> Result<Self, &'static str> {
+        let joined = || {
+            let mut parts = secret.trim().splitn(3, [':', '\n']).map(|part| part.trim().to_owned());
+            Some(Self {
+                access_key_id: parts.next()?,
+                secret_access_key: parts.next()?,
+                session_token: parts.next(),
+            })
+        };
+        let is_word = |part: &String| {
+            !part.is_empty() && part.bytes().all(|it| it.is_ascii_graphic() && it != b'"')
+        };
+        let keys = serde_json::from_str(secret).ok().or_else(joined);
+        keys.map(|keys| Self { session_token: keys.session_token.filter(|it| !it.is_empty()), ..keys })
+            .filter(|keys| [&keys.access_key_id, &keys.secret_access_key].into_iter().chain(&keys.session_token).all(is_word))
+            .ok_or("is not ACCESS_KEY_ID:SECRET_ACCESS_KEY, nor the JSON of `aws configure export-credentials`")
+    }
+}
+
+pub fn rsa_key(secret: &str) -> Result<RsaKeyPair, &'static str> {
+    let key = pem::parse(secret).ok().and_then(|block| {
+        RsaKeyPair::from_der(block.contents())
+            .or_else(|_| RsaKeyPair::from_pkcs8(block.contents()))
+            .ok()
+    });
+    key.ok_or("is not an RSA private key in PEM; give the app's .pem file on standard input")
+}
+
+/// Why this cannot be that credential's secret.
+pub fn check(credential: &Credential, secret: &str) -> Result<(), &'static str> {
+    match credential.source {
+        Source::Aws(_) => AwsKeys::read(secret).map(drop),
+        Source::GithubApp(_) => rsa_key(secret).map(drop),
+        Source::Token | Source::OAuth(_) => Ok(()),
+    }
+}
+
+/// What must not be seen. An AWS key's id is no secret, and AWS's own replies are full of it.
+pub fn secret_parts(credential: Option<&Credential>, secret: &str) -> Vec<String> {
+    let is_aws = credential.is_some_and(|it| matches!(it.source, Source::Aws(_)))
+        || ["AKIA", "ASIA"].iter().any(|start| secret.starts_with(start));
+    if let Some(keys) = AwsKeys::read(secret).ok().filter(|_| is_aws) {
+        return [keys.secret_access_key].into_iter().chain(keys.session_token).collect();
+    }
+    let part = match secret
+        .trim()
+        .strip_prefix("-----BEGIN")
+        .and_then(|rest| rest.split("-----").nth(1))
+    {
+        Some(between_its_markers) => between_its_markers,
+        None => secret.strip_prefix(SOLE_ACCESS_TOKEN).unwrap_or(secret),
+    };
+    vec![part.to_owned()]
+}

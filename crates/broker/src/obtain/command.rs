@@ -1,0 +1,137 @@
+//! Runs a password manager's command, outside every sandbox and beyond any agent's influence.
+
+use std::{
+    collections::BTreeMap,
+    env,
+    io::Read,
+    os::unix::process::CommandExt,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    sync::mpsc,
+    thread,
+    time::Duration,
+};
+
+use esclusa_gate::{
+    Objection,
+    policy::{SecretCommand, Source},
+};
+use esclusa_protocol::record::Event;
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+
+use super::{Errand, Fresh, unavailable};
+use crate::secrets::LONGEST_SECRET;
+
+/// A manager may be waiting for the person's finger or password.
+const PATIENCE: Duration = Duration::from_mins(2);
+
+/// Where a person typed `run`.
+pub struct Surroundings {
+    pub environment: BTreeMap<String, String>,
+    /// What that session's agent can write.
+    pub writable: Vec<PathBuf>,
+}
+
+impl Errand<'_> {
+    pub(super) fn run(
+        &self,
+        command: &SecretCommand,
+        surroundings: &Surroundings,
+    ) -> Result<Fresh, Objection> {
+        let name = &self.credential.name;
+        let failed = |why: String| {
+            unavailable(format!("`{}`, which gives the secret of {name}, {why}", command.program))
+        };
+        let sessions = self.broker.sessions();
+        let others = sessions.iter().flat_map(|session| &session.terms.surroundings.writable);
+        let writable: Vec<&PathBuf> = others.chain(&surroundings.writable).collect();
+        let prepared = prepare(command, &surroundings.environment, &writable).map_err(failed)?;
+        let event = Event::Obtaining { credential: name.clone(), from: command.program.clone() };
+        self.broker.journal().and_then(|journal| journal.commit(event)).map_err(unavailable)?;
+
+        let output = output_of(prepared).map_err(failed)?;
+        let value = match self.credential.source {
+            Source::Aws(_) | Source::GithubApp(_) => output.trim(),
+            // `pass` keeps notes below the password.
+            Source::Token | Source::OAuth(_) => output.trim().lines().next().unwrap_or_default(),
+        };
+        if value.is_empty() {
+            return Err(failed("printed nothing".into()));
+        }
+        Ok(Fresh { value: value.to_owned(), life: command.cache })
+    }
+}
+
+#[expect(clippy::disallowed_methods, reason = "a command that a person wrote into the policy")]
+fn prepare(
+    command: &SecretCommand,
+    environment: &BTreeMap<String, String>,
+    writable: &[&PathBuf],
+) -> Result<Command, String> {
+    let home = Path::new(environment.get("HOME").map_or("/", String::as_str));
+    let is_agents = |path: &Path| {
+        let places = home.join(path);
+        let mut places = places.ancestors().flat_map(|at| [Ok(at.to_owned()), at.canonicalize()]);
+        places.any(|place| {
+            place.is_ok_and(|place| writable.iter().any(|root| place.starts_with(root)))
+        })
+    };
+    let mentions_agents = |text: &str| {
+        writable.iter().any(|root| text.contains(&format!("{}/", root.display())))
+            || text
+                .split([':', ' ', '='])
+                .any(|part| part.starts_with('/') && is_agents(part.as_ref()))
+    };
+    let expand = |word: &str| word.strip_prefix("~/").map_or(word.into(), |rest| home.join(rest));
+
+    let folders = env::split_paths(environment.get("PATH").map_or("/usr/bin:/bin", String::as_str));
+    let folders: Vec<PathBuf> = folders.filter(|it| it.is_absolute() && !is_agents(it)).collect();
+    let named = expand(&command.program);
+    let program = folders.iter().map(|folder| folder.join(&named)).find(|path| path.is_file());
+    let program = program.ok_or("is not installed outside the folders that an agent can write")?;
+    let arguments: Vec<PathBuf> = command.arguments.iter().map(|word| expand(word)).collect();
+    let is_agents_file = |word: &PathBuf| {
+        mentions_agents(&word.to_string_lossy()) || (home.join(word).is_file() && is_agents(word))
+    };
+    if is_agents(&program) || arguments.iter().any(is_agents_file) {
+        return Err("lies in or names a folder that an agent can write; move it out".into());
+    }
+    let mut prepared = Command::new(program);
+    prepared
+        .args(arguments)
+        .env_clear()
+        .envs(environment.iter().filter(|(_, value)| !mentions_agents(value)))
+        .env("PATH", env::join_paths(folders).unwrap_or_default())
+        .current_dir(home)
+        .process_group(0);
+    // What it complains of could hold a secret.
+    prepared.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    Ok(prepared)
+}
+
+fn output_of(mut command: Command) -> Result<String, String> {
+    let mut child = command.spawn().map_err(|error| format!("did not start: {error}"))?;
+    let (pid, out) = (Pid::from_child(&child), child.stdout.take());
+    let (done, printed) = mpsc::channel();
+    let read = move || {
+        let mut text = String::new();
+        let read = out.map(|out| out.take(LONGEST_SECRET as u64 + 1).read_to_string(&mut text));
+        // It is reaped below, so that its id is still its own if it must be killed.
+        let _ = waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
+        done.send(read.and_then(Result::ok).map(|_| text))
+    };
+    let printed =
+        thread::Builder::new().spawn(read).ok().and_then(|_| printed.recv_timeout(PATIENCE).ok());
+    if printed.is_none() {
+        let _ = kill_process_group(pid, Signal::KILL);
+    }
+    let status = child.wait().map_err(|error| format!("was lost: {error}"))?;
+    match printed {
+        None => Err("did not end within two minutes; its manager may need unlocking".into()),
+        Some(Some(text)) if text.len() > LONGEST_SECRET => Err("printed more than 64 KiB".into()),
+        _ if !status.success() => {
+            Err(format!("failed ({status}); run it in a terminal to see why"))
+        }
+        Some(text) => text.ok_or("printed something other than text".into()),
+    }
+}

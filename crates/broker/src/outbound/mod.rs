@@ -1,0 +1,134 @@
+//! The outbound guard: looks through what an agent sends for what may not go there.
+
+mod inflate;
+mod protected;
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use bytes::Bytes;
+use esclusa_gate::{Carried, LONGEST_SHAPE, Meaning, Objection, Traffic, shaped};
+use esclusa_protocol::{Code, Host, HttpRequest};
+use inflate::Inflater;
+pub use protected::Protected;
+
+use crate::{
+    rules::Rules,
+    scrub::{Scrubber, Scrubbing, Sought},
+};
+
+const VAULTS: &str = "a secret from the vault";
+const LOGIN: &str = "the agent's own login";
+const HIDDEN: &str = "content of a hidden file";
+
+/// Reads a body or a run of messages as it goes by.
+pub struct Lookout {
+    guards: Vec<(Scrubbing, &'static str)>,
+    inflater: Option<Inflater>,
+    /// The end of what came before, if shapes are looked for.
+    before: Option<Vec<u8>>,
+    pub shapes: BTreeSet<&'static str>,
+}
+
+/// What this action may not hold, each with what to call it.
+fn guards(
+    meaning: &Meaning,
+    rules: &Rules,
+    protected: &Protected,
+) -> impl Iterator<Item = (Arc<Scrubber>, &'static str)> {
+    // A model request that is no read makes the provider reach out to others.
+    let stays = meaning.class.is_read();
+    let to_model = stays && meaning.traffic == Traffic::Inference;
+    [
+        (rules.keys.as_ref().map(|keys| keys.scrubber.clone()), VAULTS),
+        (protected.logins().filter(|_| !(stays && takes_logins(meaning))), LOGIN),
+        (protected.hidden_values(), HIDDEN),
+        ((!to_model).then(|| protected.hidden_passages()).flatten(), HIDDEN),
+    ]
+    .into_iter()
+    .filter_map(|(scrubber, what)| Some((scrubber?, what)))
+}
+
+fn takes_logins(meaning: &Meaning) -> bool {
+    meaning.service.as_ref().is_some_and(|service| service.takes_logins())
+}
+
+fn holds(what: &str) -> Objection {
+    Objection::new(Code::SecretInRequest, format!("the request holds {what}"))
+}
+
+/// Reads all of a request that is in memory.
+pub fn inspect(
+    request: &HttpRequest,
+    meaning: &Meaning,
+    rules: &Rules,
+    protected: &Protected,
+) -> Carried {
+    let host = if let Host::Name(name) = &request.authority.host { name.as_bytes() } else { &[] };
+    let line = [request.method.as_str().as_bytes(), host, request.path.as_str().as_bytes()];
+    let headers =
+        || request.headers.iter().flat_map(|(name, value)| [name.as_ref(), value.as_bytes()]);
+    let mut carried = Carried::default();
+    for (scrubber, what) in guards(meaning, rules, protected) {
+        let belongs = what == LOGIN && takes_logins(meaning);
+        if line
+            .into_iter()
+            .chain(headers().filter(|_| !belongs))
+            .any(|part| scrubber.finds(part, Sought::Unique))
+        {
+            carried.forbidden.get_or_insert_with(|| holds(what));
+        }
+    }
+    if !request.body.start().is_empty() {
+        let mut lookout = Lookout::new(request, meaning, rules, protected);
+        carried.forbidden = carried.forbidden.or(lookout.check(&request.body.start_shared()).err());
+        carried.shapes = lookout.shapes;
+    }
+    if meaning.traffic == Traffic::Ordinary {
+        let parts = line.into_iter().chain(headers().filter(|_| meaning.logins.is_empty()));
+        carried.shapes.extend(parts.flat_map(shaped).map(|found| found.name));
+    }
+    carried
+}
+
+impl Lookout {
+    pub fn new(
+        request: &HttpRequest,
+        meaning: &Meaning,
+        rules: &Rules,
+        protected: &Protected,
+    ) -> Self {
+        let guards = guards(meaning, rules, protected)
+            .map(|(it, what)| (Scrubbing::new(it, Sought::Unique), what));
+        Self {
+            guards: guards.collect(),
+            inflater: Inflater::for_body(&request.headers),
+            // A conversation quotes much, and its whole history is sent again and again.
+            before: (meaning.traffic == Traffic::Ordinary).then(Vec::new),
+            shapes: BTreeSet::new(),
+        }
+    }
+
+    /// To be called before `chunk` is sent.
+    pub fn check(&mut self, chunk: &Bytes) -> Result<(), Objection> {
+        let Some(mut inflater) = self.inflater.take() else { return self.read(chunk) };
+        let decoded = inflater.feed(chunk, |piece| self.read(&piece))?;
+        // A body that only claims to be compressed is read as it is.
+        self.inflater = decoded.then_some(inflater);
+        if decoded { Ok(()) } else { self.read(chunk) }
+    }
+
+    fn read(&mut self, chunk: &Bytes) -> Result<(), Objection> {
+        for (guard, what) in &mut self.guards {
+            guard.push(chunk.clone());
+            if guard.found {
+                return Err(holds(what));
+            }
+        }
+        if let Some(text) = &mut self.before {
+            text.extend_from_slice(chunk);
+            self.shapes.extend(shaped(text).map(|found| found.name));
+            text.drain(..text.len().saturating_sub(LONGEST_SHAPE));
+        }
+        Ok(())
+    }
+}
