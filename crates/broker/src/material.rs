@@ -4,7 +4,7 @@ use aws_lc_rs::signature::RsaKeyPair;
 use esclusa_gate::policy::{Credential, Source};
 use serde::Deserialize;
 
-use crate::obtain::SOLE_ACCESS_TOKEN;
+use crate::{execute::as_sent, obtain::SOLE_ACCESS_TOKEN};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -67,5 +67,9 @@ pub fn secret_parts(credential: Option<&Credential>, secret: &str) -> Vec<String
         Some(between_its_markers) => between_its_markers,
         None => secret.strip_prefix(SOLE_ACCESS_TOKEN).unwrap_or(secret),
     };
-    vec![part.to_owned()]
+    let slots = credential.iter().flat_map(|credential| &credential.slots);
+    let mut parts: Vec<String> = slots.flat_map(|slot| as_sent(slot, part)).collect();
+    parts.retain(|form| form != part.trim());
+    parts.push(part.to_owned());
+    parts
 }

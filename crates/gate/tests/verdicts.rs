@@ -197,9 +197,10 @@ fn an_answer_is_added_to_a_policy_of_any_layout() {
         "[service.new]\r\nhosts = [\"new.test\"] # ours\r\n",
     ];
     for text in layouts {
-        let (before, host) =
-            (Policy::parse(text).unwrap(), Authority::parse("new.test", 443).unwrap());
-        let text = policy::with_route(text, &before, &host, "POST /x", Class::Mutate).unwrap();
+        let before = Policy::parse(text).unwrap();
+        let unknown = judge(&before, &action("POST new.test/x", Body::Unread).unwrap(), None, &[]);
+        let route = unknown.meaning.unlisted_route.unwrap();
+        let text = policy::with_route(text, &before, &route, Class::Mutate).unwrap();
         let asked = judge(
             &Policy::parse(&text).unwrap(),
             &action("POST new.test/x", Body::Unread).unwrap(),

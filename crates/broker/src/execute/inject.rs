@@ -3,7 +3,10 @@
 use std::{ops::Range, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use esclusa_gate::{Objection, Place, Use, policy::Source};
+use esclusa_gate::{
+    Objection, Place, Use,
+    policy::{Slot, Source},
+};
 use esclusa_protocol::{Body, Code, HttpRequest};
 use http::{HeaderName, HeaderValue, header};
 use percent_encoding::{AsciiSet, percent_decode_str, utf8_percent_encode};
@@ -71,8 +74,7 @@ fn put(request: &mut HttpRequest, place: &Place, secret: &str) -> Result<(), Box
     match place {
         Place::Bearer => set(request, header::AUTHORIZATION, ["Bearer ", token].concat())?,
         Place::Basic { user } => {
-            let pair = BASE64_STANDARD.encode(format!("{user}:{secret}"));
-            set(request, header::AUTHORIZATION, format!("Basic {pair}"))?
+            set(request, header::AUTHORIZATION, format!("Basic {}", pair(user, secret)))?
         }
         Place::Header(name) => set(request, name.clone(), token.to_owned())?,
         Place::Query(name) => {
@@ -94,6 +96,23 @@ fn put(request: &mut HttpRequest, place: &Place, secret: &str) -> Result<(), Box
         Place::Signature(signing) => aws::sign_again(request, signing, secret)?,
     }
     Ok(())
+}
+
+/// The spellings that a service receives, which it could encode once more.
+pub fn as_sent(slot: &Slot, secret: &str) -> Vec<String> {
+    let escaped = |set| utf8_percent_encode(secret.trim(), set).to_string();
+    match slot {
+        Slot::Basic { user } => vec![pair(user, secret).trim_end_matches('=').to_owned()],
+        Slot::Query(_) => vec![escaped(RESERVED)],
+        Slot::Path { .. } => vec![escaped(IN_PATH)],
+        Slot::Form(_) => vec![escaped(RESERVED), within_json(secret.trim())],
+        Slot::Message(_) => vec![within_json(secret.trim())],
+        Slot::Bearer | Slot::Header(_) | Slot::Signature => Vec::new(),
+    }
+}
+
+fn pair(user: &str, secret: &str) -> String {
+    BASE64_STANDARD.encode(format!("{user}:{secret}"))
 }
 
 fn set(request: &mut HttpRequest, name: HeaderName, text: String) -> Result<(), BoxError> {

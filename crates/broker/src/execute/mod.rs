@@ -22,6 +22,7 @@ use esclusa_gate::Objection;
 pub(crate) use esclusa_protocol::control::InheritedProxy;
 use esclusa_protocol::{Code, Refusal};
 use http::{HeaderMap, HeaderName, HeaderValue, header};
+pub(crate) use inject::as_sent;
 pub(crate) use links::Links;
 pub(crate) use roots::Roots;
 pub use tcp::Tunnel;

@@ -8,7 +8,7 @@ use super::*;
 fn scrubbing(secret: &str, sent_here: bool) -> Scrubbing {
     let scrubber =
         Scrubber::new([("other", "another-secret-value"), ("own", secret)].into_iter()).unwrap();
-    let sought = scrubber.sought_for(sent_here.then_some("own"));
+    let sought = scrubber.sought_for(sent_here.then_some("own").into_iter());
     Scrubbing::new(Arc::new(scrubber), sought)
 }
 

@@ -11,7 +11,7 @@ fn an_impossible_rule_is_an_error_at_its_line_and_the_last_good_policy_stays() {
     let good = rig.ok(&["policy", "show"]);
     let faults = [
         ("kind = \"bearer\"", "kind = \"bear\"", "expected one of"),
-        ("kind = \"bearer\"", "kind = \"header\"", "needs the header's `name`"),
+        ("kind = \"bearer\"", "kind = \"header\"", "needs `name`"),
         ("env = \"A_TOKEN\"", "evn = \"A_TOKEN\"", "unknown field"),
         ("credential = \"a\"", "credential = \"b\"", "no [credential.b]"),
         ("hosts = [\"a", "hosts = [\"https://a", "is not a host"),

@@ -9,6 +9,7 @@ mod coding;
 mod fidelity;
 mod git;
 mod grpc;
+mod leaks;
 mod packages;
 mod parent;
 mod ports;

@@ -20,7 +20,7 @@ use tokio_tungstenite::{
     },
 };
 
-use crate::support::{inside, open_service, outcomes, service, user, write};
+use crate::support::{inside, open_service, outcomes, service, service_with, user, write};
 
 /// Echoes any message but the few that [`converse`] takes as commands.
 pub fn echo() -> Mock {
@@ -50,6 +50,10 @@ async fn converse(upgrade: OnUpgrade, login: String) -> Option<()> {
             "large" => vec![Message::binary(vec![0; 20 << 20])],
             "leave" => {
                 vec![Message::Close(Some(CloseFrame { code: 4000.into(), reason: "bye".into() }))]
+            }
+            json if json.starts_with('{') => {
+                let sent: serde_json::Value = serde_json::from_str(json).unwrap();
+                vec![Message::text(format!("{} {json}", sent["auth"]["token"] == SECRET))]
             }
             _ => vec![Message::Text(text)],
         };
@@ -122,4 +126,25 @@ fn a_websocket_with_no_tls_passes() {
     let rig = user(&["python3.13"], &policy);
     let client = client(&rig, &format!("ws://b.test:{}/talk", mock.port));
     assert_eq!(inside(&rig, &[], &format!("{client} hello")), "hello\nclosed 1000");
+}
+
+#[test]
+fn only_the_declared_field_of_the_first_message_takes_the_secret() {
+    let mock = echo();
+    let credential = "kind = 'websocket'\nname = 'auth.token'\nenv = 'WS_TOKEN'";
+    let routes = [("WEBSOCKET /ws", "private-read")];
+    let rig = user(&["python3.13"], &service_with(credential, &mock, &routes));
+    let client = client(&rig, &format!("wss://a.test:{}/ws", mock.port));
+    let own = r#""{\"note\":\"$WS_TOKEN\", \"auth\":{\"token\":\"$WS_TOKEN\"}}""#;
+    let foreign = r#"'{"auth":{"token":"a-strangers-token"}}'"#;
+    let script =
+        format!("{client} {own} {own} {foreign} | sed s/$WS_TOKEN/P/g; {client} {foreign}");
+    let masked = "*".repeat(SECRET.len());
+    let expected = [
+        &format!(r#"true {{"note":"P", "auth":{{"token":"{masked}"}}}}"#),
+        r#"false {"note":"P", "auth":{"token":"P"}}"#,
+        "closed 1006 ",
+        "closed 1006 ",
+    ];
+    assert_eq!(rig.unattended(&[], &script).out.lines().collect::<Vec<_>>(), expected);
 }
