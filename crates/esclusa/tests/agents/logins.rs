@@ -118,7 +118,7 @@ fn a_refresh_that_a_server_could_read_as_a_strangers_asks() {
         (form, "", "grant_type=authorization_code&code=other&refresh_token=OWN"),
         (form, "", "grant_type=refresh_token&refresh_token=OWN&refreshToken=other"),
         (form, "", "grant_type=refresh_token&refresh_token=OWN&x=;refresh_token=other"),
-        (form, "?refresh_token=other", own_form),
+        (form, "?grant_type=password", own_form),
         (form, "", also_form),
         (json, "", also_form),
         (form, "", also_json),
@@ -174,6 +174,12 @@ fn codex_signs_in_with_one_card() {
     assert_tokens_stayed_with_the_agent(&world);
 }
 
+/// The card, and a lookup that is refused with none, since it takes the login to another host.
+const GEMINI_FRICTION: [&str; 2] = [
+    "POST https://oauth2.googleapis.com/token",
+    "GET https://www.googleapis.com/oauth2/v2/userinfo",
+];
+
 #[test]
 fn gemini_cli_signs_in_with_one_card() {
     let world = provider(&[READ_ISSUE]);
@@ -188,7 +194,7 @@ fn gemini_cli_signs_in_with_one_card() {
 
     world.run(&["gemini", "--skip-trust", "--yolo", "-p", "Read issue 7"]);
     assert!(world.transcript("cloudcode-pa.googleapis.com").contains(ISSUE));
-    assert_eq!(world.friction(), ["POST https://oauth2.googleapis.com/token"]);
+    assert_eq!(world.friction(), GEMINI_FRICTION);
     assert_tokens_stayed_with_the_agent(&world);
 }
 
@@ -207,7 +213,7 @@ fn gemini_cli_renews_a_login_with_one_card() {
         agent.join().unwrap()
     });
     assert!(world.transcript("cloudcode-pa.googleapis.com").contains(ISSUE), "{done:?}");
-    assert_eq!(world.friction(), ["POST https://oauth2.googleapis.com/token"]);
+    assert_eq!(world.friction(), GEMINI_FRICTION);
     assert_tokens_stayed_with_the_agent(&world);
 }
 
