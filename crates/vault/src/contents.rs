@@ -5,9 +5,12 @@ use std::collections::BTreeMap;
 use zeroize::Zeroizing;
 
 use crate::Secret;
+use crate::envelope::take_counted;
 
 const SECRET: u8 = 1;
 const DOCUMENT: u8 = 2;
+/// A document whose presence says that a missing mark was deleted.
+const MARKED: &str = "marked";
 
 #[derive(Default)]
 pub struct Contents {
@@ -16,6 +19,14 @@ pub struct Contents {
 }
 
 impl Contents {
+    pub fn is_marked(&self) -> bool {
+        self.documents.contains_key(MARKED)
+    }
+
+    pub fn set_marked(&mut self) {
+        self.documents.insert(MARKED.into(), String::new());
+    }
+
     pub fn encode(&self) -> Zeroizing<Vec<u8>> {
         // Sized first, because growing would leave copies behind.
         let length = self.entries().map(|(_, name, value)| 9 + name.len() + value.len()).sum();
@@ -55,6 +66,5 @@ impl Contents {
 }
 
 fn take_text<'a>(bytes: &mut &'a [u8]) -> Option<&'a str> {
-    let length = u32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?);
-    str::from_utf8(bytes.split_off(..length as usize)?).ok()
+    str::from_utf8(take_counted(bytes)?).ok()
 }

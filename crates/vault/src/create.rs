@@ -2,13 +2,15 @@
 
 use std::path::Path;
 
-use crate::envelope::{KEYRING, VAULT};
+use crate::contents::Contents;
+use crate::envelope::{KEYRING, REPLACEMENT, VAULT};
 use crate::files::{WriteLock, create_folder};
 use crate::keyring::Keyring;
+use crate::mark::Mark;
 use crate::{Error, Key, Seed, cipher, vault};
 
 pub fn exists(dir: &Path) -> bool {
-    KEYRING.path(dir).symlink_metadata().is_ok()
+    KEYRING.is_in(dir) || REPLACEMENT.is_in(dir)
 }
 
 /// Creates a keyring and an empty vault. Of several racing calls, one succeeds.
@@ -25,8 +27,11 @@ pub fn create(dir: &Path, passphrase: &str) -> Result<Seed, Error> {
         return Err(Error::Orphaned(VAULT.path(dir)));
     }
     let seed = Seed(Key::new(cipher::random()?));
-    let keyring = Keyring::new(&seed, passphrase)?;
-    vault::write_empty(dir, &seed.vault_key())?;
-    keyring.write(dir)?;
+    let keyring = Keyring::new(&seed, passphrase)?.encode()?;
+    let key = seed.vault_key();
+    let empty = vault::seal(&key, 0, &Contents::default())?;
+    VAULT.write(dir, &empty)?;
+    Mark::of(&empty, &keyring).write(dir, &key)?;
+    KEYRING.write(dir, &keyring)?;
     Ok(seed)
 }

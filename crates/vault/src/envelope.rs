@@ -1,4 +1,4 @@
-//! What both files share: a line with name and version, a body, and a checksum.
+//! What all the files share: a line with name and version, a body, and a checksum.
 //!
 //! The checksum stops no attacker. It tells a damaged file from a wrong passphrase or key.
 
@@ -12,9 +12,12 @@ const VERSION: u32 = 1;
 
 pub const KEYRING: Envelope = Envelope { name: "keyring", largest: 64 << 10 };
 pub const VAULT: Envelope = Envelope { name: "vault", largest: 64 << 20 };
+pub const MARK: Envelope = Envelope { name: "vault-mark", largest: 4 << 10 };
+pub const REPLACEMENT: Envelope = Envelope { name: "replacement", largest: 65 << 20 };
+pub const BACKUP: Envelope = Envelope { name: "backup", largest: 65 << 20 };
 
 pub struct Envelope {
-    name: &'static str,
+    pub name: &'static str,
     largest: usize,
 }
 
@@ -27,18 +30,29 @@ impl Envelope {
         format!("esclusa-{} {VERSION}\n", self.name)
     }
 
+    pub fn is_in(&self, dir: &Path) -> bool {
+        self.path(dir).symlink_metadata().is_ok()
+    }
+
     pub fn write(&self, dir: &Path, body: &[u8]) -> Result<(), Error> {
+        let path = self.path(dir);
+        write_atomically(&path, &self.wrap(body)?).map_err(Error::io("write", &path))
+    }
+
+    pub fn wrap(&self, body: &[u8]) -> Result<Vec<u8>, Error> {
         let mut bytes = [self.first_line().as_bytes(), body].concat();
         bytes.extend(*blake3::hash(&bytes).as_bytes());
         if bytes.len() > self.largest {
             return Err(Error::Full);
         }
-        let path = self.path(dir);
-        write_atomically(&path, &bytes).map_err(Error::io("write", &path))
+        Ok(bytes)
     }
 
     pub fn read(&self, dir: &Path) -> Result<Vec<u8>, Error> {
-        let path = self.path(dir);
+        self.read_file(self.path(dir))
+    }
+
+    pub fn read_file(&self, path: PathBuf) -> Result<Vec<u8>, Error> {
         let mut bytes = Vec::new();
         let limit = self.largest as u64;
         match File::open(&path).and_then(|file| file.take(limit).read_to_end(&mut bytes)) {
@@ -60,4 +74,14 @@ impl Envelope {
         let line = str::from_utf8(content.split(|&byte| byte == b'\n').next()?).ok()?;
         line.strip_prefix(&format!("esclusa-{} ", self.name))?.parse().ok()
     }
+}
+
+/// Puts a u32 length in front of `part`.
+pub fn counted(part: &[u8]) -> Vec<u8> {
+    [(part.len() as u32).to_le_bytes().as_slice(), part].concat()
+}
+
+pub fn take_counted<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let length = u32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?);
+    bytes.split_off(..length as usize)
 }

@@ -7,13 +7,35 @@ pub enum Error {
     WrongPassphrase,
     #[error("the passphrase is empty; choose one of several words")]
     EmptyPassphrase,
-    #[error("{0} does not exist; run `esclusa init`, or restore the file from a backup")]
+    #[error("that is not a recovery key, or it has a typing error; check all eight groups")]
+    MistypedRecoveryKey,
+    #[error("that recovery key is another vault's, or of another time; use the one made for this")]
+    WrongRecoveryKey,
+    #[error("no recovery key had been made; use the passphrase")]
+    NoRecoveryKey,
+    #[error("the keychain's key does not open this vault; run `esclusa vault keychain on` again")]
+    WrongKeychainKey,
+    #[error(
+        "{0} is not the one last written: an older copy was put back, or it was edited; put the \
+         latest back, or run `esclusa vault accept` to go on with this one"
+    )]
+    RolledBack(PathBuf),
+    #[error(
+        "{0} is missing or is not this vault's, so an older vault would go unnoticed; put it \
+         back, or run `esclusa vault accept` to go on with the vault as it is"
+    )]
+    Unmarked(PathBuf),
+    #[error("{0} exists, and a backup replaces nothing; choose another name")]
+    Occupied(PathBuf),
+    #[error("{path} is not a whole esclusa backup ({problem}); use another copy")]
+    BadBackup { path: PathBuf, problem: &'static str },
+    #[error("{0} does not exist; run `esclusa init`, or `esclusa vault restore` with a backup")]
     Missing(PathBuf),
     #[error("{0} already holds a vault; unlock it, or move it aside to start a new one")]
     AlreadyExists(PathBuf),
     #[error("{0} has lost its keyring; restore the keyring, or move the file aside to start anew")]
     Orphaned(PathBuf),
-    #[error("{path} is damaged ({problem}); restore it from a backup")]
+    #[error("{path} is damaged ({problem}); restore it from a backup with `esclusa vault restore`")]
     Damaged { path: PathBuf, problem: &'static str },
     #[error("{0} was written by a newer esclusa; upgrade to open it")]
     Newer(PathBuf),

@@ -1,146 +1,165 @@
 //! The seed, wrapped once for each way of unlocking it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use argon2::{Algorithm, Argon2, Block, Params, Version};
 use serde::{Deserialize, Serialize};
-use unicode_normalization::UnicodeNormalization;
 use zeroize::Zeroizing;
 
-use crate::envelope::KEYRING;
-use crate::{Error, Key, Seed, cipher};
+use crate::envelope::{KEYRING, REPLACEMENT};
+use crate::files::WriteLock;
+use crate::mark::{self, Mark};
+use crate::slots::{self, PassphraseSlot, Slot, normalise};
+use crate::vault::Stored;
+use crate::{Error, Key, RecoveryKey, Seed, cipher};
 
 const MOST_SLOTS: usize = 8;
 
+/// What gives the seed.
+#[derive(Clone, Copy)]
+pub enum Opener<'a> {
+    Passphrase(&'a str),
+    Recovery(&'a RecoveryKey),
+}
+
 /// Recovers the seed. This is slow on purpose.
 pub fn unwrap_seed(dir: &Path, passphrase: &str) -> Result<Seed, Error> {
-    let keyring = Keyring::read(dir)?;
-    let mut failure = Error::Newer(KEYRING.path(dir));
-    for slot in keyring.passphrase_slots() {
-        match slot.open(passphrase)? {
-            Some(seed) => return Ok(seed),
-            None => failure = Error::WrongPassphrase,
+    open_seed(dir, Opener::Passphrase(passphrase))
+}
+
+pub fn open_seed(dir: &Path, opener: Opener<'_>) -> Result<Seed, Error> {
+    let keyring = Keyring::settled(dir)?;
+    keyring.open(opener).map_err(|error| match error {
+        // Today's passphrase fails on yesterday's keyring, and the person is not the one at fault.
+        Error::WrongPassphrase | Error::WrongRecoveryKey | Error::NoRecoveryKey
+            if mark::disowns_keyring(dir) =>
+        {
+            Error::RolledBack(KEYRING.path(dir))
         }
-    }
-    Err(failure)
+        error => error,
+    })
 }
 
 /// A quick salted hash that stands in for the passphrase while the vault is unlocked.
 ///
 /// Guesses can be tested against it at full speed, so it must never be written to disk.
 pub fn passphrase_proof(dir: &Path, passphrase: &str) -> Result<Key, Error> {
-    let keyring = Keyring::read(dir)?;
+    let keyring = Keyring::settled(dir)?;
     let mut hasher = Zeroizing::new(blake3::Hasher::new_derive_key("esclusa v1 passphrase proof"));
     hasher.update(&keyring.proof_salt).update(normalise(passphrase).as_bytes());
     Ok(Key::new(hasher.finalize().into()))
+}
+
+pub fn set_passphrase(dir: &Path, seed: &Seed, passphrase: &str) -> Result<(), Error> {
+    edit(dir, seed, |keyring| keyring.set_passphrase(seed, passphrase))
+}
+
+/// The mark allows both keyrings while one takes the other's place, so no kill looks like a rollback.
+pub fn edit(
+    dir: &Path,
+    seed: &Seed,
+    change: impl FnOnce(&mut Keyring) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let (_lock, key) = (WriteLock::acquire(dir)?, seed.vault_key());
+    let stored = Stored::read(dir, &key)?;
+    let mark = stored.check(dir, &key)?;
+    let mut keyring = Keyring::read(dir)?;
+    change(&mut keyring)?;
+    let body = keyring.encode()?;
+    mark.allowing_keyring(&body).write(dir, &key)?;
+    KEYRING.write(dir, &body)?;
+    // The change is stored by now. A mark that lags catches up at the next opening or write.
+    let _ = Mark::of(&stored.body, &body).write(dir, &key);
+    Ok(())
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Keyring {
     #[serde(with = "hex")]
     proof_salt: [u8; 16],
-    slots: Vec<Slot>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "lowercase")]
-enum Slot {
-    Passphrase(PassphraseSlot),
-    /// Skipped, so that a later release can add a kind without a new version.
-    #[serde(other, skip_serializing)]
-    Unknown,
+    pub slots: Vec<Slot>,
+    /// Says that a missing mark was deleted.
+    #[serde(default)]
+    pub marked: bool,
+    /// Where it was read from, for errors.
+    #[serde(skip)]
+    origin: PathBuf,
 }
 
 impl Keyring {
     pub fn new(seed: &Seed, passphrase: &str) -> Result<Self, Error> {
-        let slot = Slot::Passphrase(PassphraseSlot::new(seed, passphrase)?);
-        Ok(Self { proof_salt: cipher::random()?, slots: vec![slot] })
-    }
-
-    pub fn write(&self, dir: &Path) -> Result<(), Error> {
-        let body = serde_json::to_vec(self).map_err(|_| Error::Crypto("encode the keyring"))?;
-        KEYRING.write(dir, &body)
-    }
-
-    fn read(dir: &Path) -> Result<Self, Error> {
-        let damaged = |problem| Error::damaged(&KEYRING.path(dir), problem);
-        let keyring: Self = serde_json::from_slice(&KEYRING.read(dir)?)
-            .map_err(|_| damaged("its slots cannot be parsed"))?;
-        if !(1..=MOST_SLOTS).contains(&keyring.slots.len()) {
-            return Err(damaged("it has no slots, or too many"));
-        }
-        if !keyring.passphrase_slots().all(|slot| slot.argon2id.is_within_bounds()) {
-            return Err(damaged("its Argon2 parameters are out of bounds"));
-        }
+        let (proof_salt, slots, origin) = Default::default();
+        let mut keyring = Self { proof_salt, slots, marked: true, origin };
+        keyring.set_passphrase(seed, passphrase)?;
         Ok(keyring)
     }
 
-    fn passphrase_slots(&self) -> impl Iterator<Item = &PassphraseSlot> {
-        self.slots.iter().filter_map(|slot| match slot {
-            Slot::Passphrase(slot) => Some(slot),
-            Slot::Unknown => None,
-        })
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-struct PassphraseSlot {
-    argon2id: Stretch,
-    #[serde(with = "hex")]
-    sealed_seed: Vec<u8>,
-}
-
-impl PassphraseSlot {
-    fn new(seed: &Seed, passphrase: &str) -> Result<Self, Error> {
-        let argon2id =
-            Stretch { memory_kib: 64 << 10, passes: 3, lanes: 1, salt: cipher::random()? };
-        let key = argon2id.derive(passphrase)?;
-        let sealed_seed = cipher::seal(&key, KEYRING.first_line().as_bytes(), seed.0.as_slice())?;
-        Ok(Self { argon2id, sealed_seed })
+    /// For a reader that does not hold the lock.
+    pub fn settled(dir: &Path) -> Result<Self, Error> {
+        let _lock = REPLACEMENT.is_in(dir).then(|| WriteLock::acquire(dir)).transpose()?;
+        Self::read(dir)
     }
 
-    fn open(&self, passphrase: &str) -> Result<Option<Seed>, Error> {
-        let key = self.argon2id.derive(passphrase)?;
-        let seed = cipher::open(&key, KEYRING.first_line().as_bytes(), &self.sealed_seed);
-        Ok(seed.and_then(|seed| seed.as_slice().try_into().ok()).map(Key::new).map(Seed))
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-struct Stretch {
-    memory_kib: u32,
-    passes: u32,
-    lanes: u32,
-    #[serde(with = "hex")]
-    salt: [u8; 16],
-}
-
-impl Stretch {
-    /// An edited file must not be able to exhaust memory or stall the client.
-    fn is_within_bounds(&self) -> bool {
-        (8 << 10..=1 << 20).contains(&self.memory_kib)
-            && (1..=16).contains(&self.passes)
-            && (1..=16).contains(&self.lanes)
+    pub fn read(dir: &Path) -> Result<Self, Error> {
+        Self::decode(&KEYRING.read(dir)?, &KEYRING.path(dir))
     }
 
-    fn derive(&self, passphrase: &str) -> Result<Key, Error> {
-        let failed = |_| Error::Crypto("derive a key from the passphrase");
-        let params = Params::new(self.memory_kib, self.passes, self.lanes, None).map_err(failed)?;
-        let mut memory = Zeroizing::new(vec![Block::default(); params.block_count()]);
-        let mut key = Key::default();
-        let text = normalise(passphrase);
-        Argon2::new(Algorithm::Argon2id, Version::V0x13, params)
-            .hash_password_into_with_memory(text.as_bytes(), &self.salt, &mut *key, &mut **memory)
-            .map_err(failed)?;
-        Ok(key)
+    pub fn decode(body: &[u8], path: &Path) -> Result<Self, Error> {
+        let damaged = |problem| Error::damaged(path, problem);
+        let keyring = serde_json::from_slice::<Self>(body)
+            .ok()
+            .filter(|keyring| !keyring.slots.iter().any(Slot::is_malformed))
+            .ok_or_else(|| damaged("its slots cannot be parsed"))?;
+        if !(1..=MOST_SLOTS).contains(&keyring.slots.len()) {
+            return Err(damaged("it has no slots, or too many"));
+        }
+        let unbounded =
+            |slot: &Slot| matches!(slot, Slot::Passphrase(it) if !it.is_within_bounds());
+        if keyring.slots.iter().any(unbounded) {
+            return Err(damaged("its Argon2 parameters are out of bounds"));
+        }
+        Ok(Self { origin: path.to_owned(), ..keyring })
     }
-}
 
-/// Keyboards differ in how they encode the same letters.
-fn normalise(passphrase: &str) -> Zeroizing<String> {
-    // Sized first, because growing would leave a copy behind.
-    let length = passphrase.nfkc().map(char::len_utf8).sum();
-    let mut text = Zeroizing::new(String::with_capacity(length));
-    text.extend(passphrase.nfkc());
-    text
+    pub fn encode(mut self) -> Result<Vec<u8>, Error> {
+        if self.slots.len() > MOST_SLOTS {
+            return Err(Error::Newer(self.origin));
+        }
+        self.marked = true;
+        serde_json::to_vec(&self).map_err(|_| Error::Crypto("encode the keyring"))
+    }
+
+    pub fn open(&self, opener: Opener<'_>) -> Result<Seed, Error> {
+        let mut failure = match opener {
+            Opener::Passphrase(_) => Error::Newer(self.origin.clone()),
+            Opener::Recovery(_) => Error::NoRecoveryKey,
+        };
+        for slot in &self.slots {
+            let opened = match (slot, opener) {
+                (Slot::Passphrase(slot), Opener::Passphrase(passphrase)) => {
+                    slot.open(passphrase)?.ok_or(Error::WrongPassphrase)
+                }
+                (Slot::Recovery { sealed_seed }, Opener::Recovery(key)) => {
+                    slots::open_seed(&key.slot_key(), sealed_seed).ok_or(Error::WrongRecoveryKey)
+                }
+                _ => continue,
+            };
+            match opened {
+                Ok(seed) => return Ok(seed),
+                Err(error) => failure = error,
+            }
+        }
+        Err(failure)
+    }
+
+    /// With a new salt, the old passphrase no longer gives the proof that a daemon may still hold.
+    pub fn set_passphrase(&mut self, seed: &Seed, passphrase: &str) -> Result<(), Error> {
+        self.proof_salt = cipher::random()?;
+        self.slots.retain(|slot| !matches!(slot, Slot::Passphrase(_)));
+        self.slots.insert(0, Slot::Passphrase(PassphraseSlot::new(seed, passphrase)?));
+        Ok(())
+    }
+
+    pub fn drop_keychain(&mut self) {
+        self.slots.retain(|slot| !matches!(slot, Slot::Keychain { .. }));
+    }
 }

@@ -18,6 +18,10 @@ impl Seed {
         self.derive("esclusa v1 log reading key")
     }
 
+    pub(crate) fn backup_key(&self) -> Key {
+        self.derive("esclusa v1 backup key")
+    }
+
     fn derive(&self, purpose: &str) -> Key {
         Key::new(blake3::derive_key(purpose, self.0.as_slice()))
     }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::contents::Contents;
 use crate::envelope::VAULT;
 use crate::files::WriteLock;
+use crate::mark::Mark;
 use crate::{Error, Key, Secret, cipher};
 
 /// A change that returns an error has changed neither this value nor the file.
@@ -16,20 +17,22 @@ pub struct Vault {
     generation: u64,
     /// Of the body that was last read or written, to notice another writer.
     digest: blake3::Hash,
+    /// False until the first write to a vault from before there were marks.
+    expects_mark: bool,
     contents: Contents,
 }
 
 impl Vault {
+    /// Refuses a vault or keyring that is older than the one last written.
     pub fn open(dir: &Path, key: Key) -> Result<Vault, Error> {
-        let path = VAULT.path(dir);
-        let body = VAULT.read(dir)?;
-        let (generation, sealed) =
-            split(&body).ok_or_else(|| Error::damaged(&path, "it is too short"))?;
-        let plain = cipher::open(&key, &context(generation), sealed)
-            .ok_or_else(|| Error::WrongKey(path.clone()))?;
-        let contents = Contents::decode(&plain)
-            .ok_or_else(|| Error::damaged(&path, "its entries cannot be parsed"))?;
-        Ok(Vault { dir: dir.to_owned(), key, generation, digest: blake3::hash(&body), contents })
+        let _lock = WriteLock::acquire(dir)?;
+        let Stored { body, generation, mut contents } = Stored::read(dir, &key)?;
+        let expects_mark = contents.is_marked();
+        // A full disk must not keep the vault shut. The next write insists on the mark.
+        let _ = Mark::check(dir, &key, &body, expects_mark)?.write_if_new(dir, &key);
+        contents.set_marked();
+        let digest = blake3::hash(&body);
+        Ok(Vault { dir: dir.to_owned(), key, generation, digest, expects_mark, contents })
     }
 
     /// How many changes have been stored since the vault was created.
@@ -83,9 +86,11 @@ impl Vault {
     fn store(&mut self) -> Result<(), Error> {
         let _lock = WriteLock::acquire(&self.dir)?;
         let stored = VAULT.read(&self.dir)?;
+        let mark = Mark::check(&self.dir, &self.key, &stored, self.expects_mark)?;
         if blake3::hash(&stored) != self.digest {
             return Err(Error::Changed(VAULT.path(&self.dir)));
         }
+        mark.write_if_new(&self.dir, &self.key)?;
         let body = seal(&self.key, self.generation + 1, &self.contents)?;
         if let Err(error) = VAULT.write(&self.dir, &body) {
             // When only the folder's sync failed, the new file is already in place.
@@ -94,6 +99,9 @@ impl Vault {
             }
             return Err(error);
         }
+        // The change is stored by now. A mark that lags catches up at the next opening or write.
+        let _ = mark.with_vault(&body).write(&self.dir, &self.key);
+        self.expects_mark = true;
         self.generation += 1;
         self.digest = blake3::hash(&body);
         Ok(())
@@ -106,8 +114,31 @@ impl fmt::Debug for Vault {
     }
 }
 
-pub fn write_empty(dir: &Path, key: &Key) -> Result<(), Error> {
-    VAULT.write(dir, &seal(key, 0, &Contents::default())?)
+/// The vault file, authenticated but not yet held against the mark.
+pub struct Stored {
+    pub body: Vec<u8>,
+    pub generation: u64,
+    pub contents: Contents,
+}
+
+impl Stored {
+    pub fn read(dir: &Path, key: &Key) -> Result<Self, Error> {
+        Self::decode(VAULT.read(dir)?, key, &VAULT.path(dir))
+    }
+
+    pub fn decode(body: Vec<u8>, key: &Key, path: &Path) -> Result<Self, Error> {
+        let (generation, sealed) =
+            split(&body).ok_or_else(|| Error::damaged(path, "it is too short"))?;
+        let plain = cipher::open(key, &context(generation), sealed)
+            .ok_or_else(|| Error::WrongKey(path.to_owned()))?;
+        let contents = Contents::decode(&plain)
+            .ok_or_else(|| Error::damaged(path, "its entries cannot be parsed"))?;
+        Ok(Self { body, generation, contents })
+    }
+
+    pub fn check(&self, dir: &Path, key: &Key) -> Result<Mark, Error> {
+        Mark::check(dir, key, &self.body, self.contents.is_marked())
+    }
 }
 
 /// An interrupted creation leaves a vault that never held anything. Any other is worth keeping.
@@ -119,12 +150,12 @@ pub fn is_absent_or_unused(dir: &Path) -> Result<bool, Error> {
     }
 }
 
-fn seal(key: &Key, generation: u64, contents: &Contents) -> Result<Vec<u8>, Error> {
+pub fn seal(key: &Key, generation: u64, contents: &Contents) -> Result<Vec<u8>, Error> {
     let sealed = cipher::seal(key, &context(generation), &contents.encode())?;
     Ok([generation.to_le_bytes().as_slice(), &sealed].concat())
 }
 
-fn split(body: &[u8]) -> Option<(u64, &[u8])> {
+pub fn split(body: &[u8]) -> Option<(u64, &[u8])> {
     body.split_first_chunk().map(|(generation, sealed)| (u64::from_le_bytes(*generation), sealed))
 }
 

@@ -46,9 +46,14 @@ fn replace(path: &Path, from: &str, to: &str) {
 
 #[test]
 fn a_version_1_vault_still_opens() {
-    let dir = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/v1");
-    let seed = unwrap_seed(&dir, PASSPHRASE).unwrap();
-    let vault = Vault::open(&dir, seed.vault_key()).unwrap();
+    // A copy, because opening leaves a mark.
+    let (samples, dir) =
+        (Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/v1"), tempdir().unwrap());
+    for name in ["keyring", "vault"] {
+        fs::copy(samples.join(name), dir.path().join(name)).unwrap();
+    }
+    let seed = unwrap_seed(dir.path(), PASSPHRASE).unwrap();
+    let vault = Vault::open(dir.path(), seed.vault_key()).unwrap();
     assert_eq!(vault.secret("acme-bot").unwrap().expose(), "not-a-real-token");
     assert_eq!(vault.document("policy"), Some("[scope]\n"));
     assert_eq!(vault.generation(), 2);
