@@ -11,16 +11,17 @@ use esclusa_protocol::{
     Wire,
     control::{Failure, Hello, Keys, Reply, Request, VERSION},
 };
-use esclusa_vault::Seed;
+use esclusa_vault::{Error, Key, KeychainItem, Seed, WorkingKeys};
 use serde::de::DeserializeOwned;
 
-use crate::{home::Home, input::Person};
+use crate::{care::keychain, home::Home, input::Person, output::say};
 
 pub struct Client {
     pub wire: Wire,
     pub hello: Hello,
     home: Home,
     person: Person,
+    gave_passphrase: bool,
 }
 
 impl Client {
@@ -30,7 +31,8 @@ impl Client {
         let mut wire = Wire::new(stream);
         // A daemon that is on its way out says nothing.
         let Some(hello) = wire.receive::<Reply<Hello>>().ok().flatten() else { return Ok(None) };
-        Ok(Some(Self { wire, hello: hello?, home: home.clone(), person: person.clone() }))
+        let (home, person) = (home.clone(), person.clone());
+        Ok(Some(Self { wire, hello: hello?, home, person, gave_passphrase: false }))
     }
 
     pub fn start(home: &Home, person: &Person) -> Result<Self> {
@@ -53,27 +55,62 @@ impl Client {
 
     /// Asks for the passphrase if the daemon wants it.
     pub fn call<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
+        // The daemon takes whoever brought the keys for a person, even if the keychain gave them.
+        if !self.gave_passphrase && !keychain::may_serve(request) && keychain::is_on(&self.home) {
+            self.unlock(&self.person.passphrase()?, None)?;
+        }
         match self.exchange(request, &[])? {
-            Err(Failure::Locked) => self.unlock(&self.person.passphrase()?, None)?,
-            Err(Failure::NeedsProof) => {
-                let proof =
-                    esclusa_vault::passphrase_proof(&self.home.0, &self.person.passphrase()?)?;
-                self.exchange::<()>(&Request::Prove(proof), &[])??;
-            }
+            Err(Failure::NeedsProof) if !keychain::is_on(&self.home) => self.prove()?,
+            Err(Failure::Locked | Failure::NeedsProof) => self.unlock_any_way()?,
             reply => return Ok(reply?),
         }
         Ok(self.exchange(request, &[])??)
     }
 
+    /// With the keychain if it is on and answers, or else with the passphrase.
+    pub fn unlock_any_way(&mut self) -> Result<()> {
+        if matches!(self.person, Person::AtKeyboard) && keychain::is_on(&self.home) {
+            match keychain::keys(&self.home) {
+                // No passphrase gives this proof.
+                Ok(keys) => return self.send_keys(keys, KeychainItem::generate()?.key),
+                Err(error) => say(format_args!("{error:#}; the passphrase is needed instead")),
+            }
+        }
+        self.unlock(&self.person.passphrase()?, None)
+    }
+
     /// The slow derivation runs here, and the key that reads the log never leaves this process.
     pub fn unlock(&mut self, passphrase: &str, seed: Option<Seed>) -> Result<()> {
         let seed = seed.map_or_else(|| esclusa_vault::unwrap_seed(&self.home.0, passphrase), Ok)?;
-        let keys = Keys {
-            vault: seed.vault_key(),
-            log_signing: seed.log_signing_key(),
-            log_reader_public: esclusa_audit::reader_public_key(&seed.log_reading_key()),
-            proof: esclusa_vault::passphrase_proof(&self.home.0, passphrase)?,
-        };
+        self.unlock_with(passphrase, &seed)
+    }
+
+    /// From here on the daemon knows a person by this passphrase.
+    pub fn unlock_with(&mut self, passphrase: &str, seed: &Seed) -> Result<()> {
+        let proof = esclusa_vault::passphrase_proof(&self.home.0, passphrase)?;
+        self.send_keys(working_keys(seed), proof)?;
+        self.gave_passphrase = true;
+        Ok(())
+    }
+
+    fn prove(&mut self) -> Result<()> {
+        let passphrase = self.person.passphrase()?;
+        let proof = Request::Prove(esclusa_vault::passphrase_proof(&self.home.0, &passphrase)?);
+        match self.exchange::<()>(&proof, &[])? {
+            // The keyring has the last word: a change of passphrase that was cut short leaves the
+            // daemon with the former proof.
+            Err(Failure::Refused(why)) if why == Error::WrongPassphrase.to_string() => {
+                self.unlock(&passphrase, None)?;
+                // Only so that the try no longer counts as a wrong one.
+                self.exchange::<()>(&proof, &[]).map(drop)
+            }
+            reply => Ok(reply?),
+        }
+    }
+
+    fn send_keys(&mut self, keys: WorkingKeys, proof: Key) -> Result<()> {
+        let WorkingKeys { vault, log_signing, log_reader_public } = keys;
+        let keys = Keys { vault, log_signing, log_reader_public, proof };
         Ok(self.exchange(&Request::Unlock(keys), &[])??)
     }
 
@@ -89,6 +126,14 @@ impl Client {
         }
         let reply = self.wire.send_with(request, descriptors).and_then(|()| self.wire.receive());
         reply.context("lost the daemon; try again")?.context("the daemon has stopped; try again")
+    }
+}
+
+pub fn working_keys(seed: &Seed) -> WorkingKeys {
+    WorkingKeys {
+        vault: seed.vault_key(),
+        log_signing: seed.log_signing_key(),
+        log_reader_public: esclusa_audit::reader_public_key(&seed.log_reading_key()),
     }
 }
 

@@ -12,6 +12,7 @@ use zeroize::Zeroizing;
 
 const LARGEST_FILE: u64 = 4 << 20;
 const SHORTEST_PASSPHRASE: usize = 8;
+const VARIABLE: &str = "ESCLUSA_PASSPHRASE_FILE";
 
 pub type Hidden = Zeroizing<String>;
 
@@ -24,7 +25,7 @@ pub enum Person {
 
 impl Person {
     pub fn find() -> Self {
-        crate::home::variable("ESCLUSA_PASSPHRASE_FILE").map_or(Self::AtKeyboard, Self::File)
+        crate::home::variable(VARIABLE).map_or(Self::AtKeyboard, Self::File)
     }
 
     pub fn passphrase(&self) -> Result<Hidden> {
@@ -32,31 +33,39 @@ impl Person {
     }
 
     pub fn new_passphrase(&self) -> Result<Hidden> {
-        let passphrase = self.ask("Choose a passphrase for the esclusa vault: ")?;
+        self.choose("Choose a passphrase for the esclusa vault: ", VARIABLE, "no vault was made")
+    }
+
+    pub fn ask(&self, prompt: &str) -> Result<Hidden> {
+        self.ask_for("passphrase", prompt, VARIABLE)
+    }
+
+    /// `file` is how a script gives it, and `otherwise` is what a typing error leads to.
+    pub fn choose(&self, prompt: &str, file: &str, otherwise: &str) -> Result<Hidden> {
+        let passphrase = self.ask_for("passphrase", prompt, file)?;
         ensure!(
             passphrase.chars().count() >= SHORTEST_PASSPHRASE,
             "the passphrase is shorter than {SHORTEST_PASSPHRASE} characters; choose a few words"
         );
+        // A file has no typing errors, and a pipe can be read only once.
         ensure!(
-            passphrase == self.ask("Once more: ")?,
-            "the two passphrases differ, so no vault was made; try again"
+            matches!(self, Self::File(_)) || passphrase == self.ask("Once more: ")?,
+            "the two passphrases differ, so {otherwise}; try again"
         );
         Ok(passphrase)
     }
 
     /// Spaces around a passphrase cannot be seen, so they do not count.
-    fn ask(&self, prompt: &str) -> Result<Hidden> {
-        let nobody = "this needs the passphrase, and there is no terminal to ask at; set ESCLUSA_PASSPHRASE_FILE";
+    pub fn ask_for(&self, what: &str, prompt: &str, file: &str) -> Result<Hidden> {
+        let nobody =
+            format!("this needs the {what}, and there is no terminal to ask at; set {file}");
         let given = Zeroizing::new(match self {
             Self::File(path) => read_text(path)?,
             Self::AtKeyboard => {
-                rpassword::prompt_password(prompt).map_err(|_| Failure::Refused(nobody.into()))?
+                rpassword::prompt_password(prompt).map_err(|_| Failure::Refused(nobody))?
             }
         });
-        ensure!(
-            !given.trim().is_empty(),
-            "the passphrase is empty; type it, or save it in ESCLUSA_PASSPHRASE_FILE"
-        );
+        ensure!(!given.trim().is_empty(), "the {what} is empty; type it, or save it in {file}");
         Ok(Zeroizing::new(given.trim().to_owned()))
     }
 

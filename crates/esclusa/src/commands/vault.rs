@@ -25,7 +25,7 @@ pub fn init(context: &Context) -> Result<(Hidden, Seed)> {
 }
 
 pub fn unlock(context: &Context) -> Result<()> {
-    context.daemon()?.unlock(&context.person.passphrase()?, None)
+    context.daemon()?.unlock_any_way()
 }
 
 pub fn lock(context: &Context) -> Result<()> {
