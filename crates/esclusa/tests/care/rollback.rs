@@ -20,6 +20,7 @@ fn an_older_vault_is_noticed_at_unlock_until_it_is_accepted() {
     let rig = rig();
     add(&rig, "a", SECRET);
     let older = keep(&rig, "vault");
+    add(&rig, "b", SECRET);
     rig.ok(&["secret", "rm", "a"]);
     let latest = keep(&rig, "vault");
     rig.ok(&["stop"]);
