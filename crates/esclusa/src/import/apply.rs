@@ -1,0 +1,44 @@
+//! Carries a plan out: the vault first, and only then the files.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use esclusa_protocol::control::Request;
+
+use super::{
+    plan::{Outcome, Plan},
+    rewrite,
+    standing::Standing,
+    tables,
+};
+use crate::{client::Client, home::Home, output::say};
+
+/// False if a file could not be changed.
+pub fn apply(plan: &Plan, standing: &Standing, daemon: &mut Client, home: &Home) -> Result<bool> {
+    let added = tables::added(&plan.findings, standing)?;
+    let new = plan.findings.iter().filter(|it| it.acts() && !matches!(it.outcome, Outcome::Held));
+    let names: Vec<_> = new.clone().map(|it| it.name.as_str()).collect();
+    let secrets = new.filter_map(|it| Some((it.name.clone(), it.supply.value()?.to_owned().into())));
+    if !names.is_empty() {
+        // Even with nothing added: the names were chosen for exactly this policy.
+        let policy = Some((standing.text.clone(), format!("{}{added}", standing.text)));
+        daemon.call::<()>(&Request::Import { secrets: secrets.collect(), policy })?;
+        say(format_args!("imported {}", names.join(", ")));
+    }
+
+    let mut files: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for edit in plan.findings.iter().flat_map(|finding| &finding.edits) {
+        files.entry(&edit.place.file.label).or_default().push(edit);
+    }
+    let mut complete = true;
+    for (label, edits) in files {
+        match rewrite::apply(&edits, home) {
+            Ok(kept) => say(format_args!("changed {label}; its original is {}", kept.display())),
+            Err(error) => {
+                complete = false;
+                say(format_args!("{label} still holds its tokens: {error:#}; import again"));
+            }
+        }
+    }
+    Ok(complete)
+}

@@ -1,0 +1,80 @@
+//! The policy's new tables, written after all that it has.
+
+use anyhow::{Result, anyhow};
+use esclusa_gate::Policy;
+use toml::{Table, Value};
+
+use super::{
+    plan::{Finding, Outcome},
+    sighting::{Binding, Supply},
+    standing::Standing,
+};
+
+/// Empty if the packs say it all.
+pub fn added(findings: &[Finding], standing: &Standing) -> Result<String> {
+    let mut services: Vec<Vec<(&Finding, &Binding)>> = Vec::new();
+    for finding in findings {
+        let Outcome::Bound(binding) = &finding.outcome else { continue };
+        match services.iter_mut().find(|members| members[0].1.service == binding.service) {
+            Some(members) => members.push((finding, binding)),
+            None => services.push(vec![(finding, binding)]),
+        }
+    }
+    let mut text = String::new();
+    for members in services.iter().filter(|members| members.iter().any(|it| !it.1.implied)) {
+        for (finding, binding) in members {
+            text += &table("credential", &finding.name, &credential(finding, binding));
+        }
+        text += &table("service", &members[0].1.service, &service(members, standing));
+    }
+    if !text.is_empty() && !standing.text.is_empty() && !standing.text.ends_with('\n') {
+        text.insert(0, '\n');
+    }
+    if standing.text.contains("\r\n") {
+        text = text.replace('\n', "\r\n");
+    }
+    Policy::parse(&format!("{}{text}", standing.text)).map_err(|error| {
+        anyhow!(
+            "nothing was imported, since the policy would not hold: {}\nleave that secret out with --skip",
+            error.detail()
+        )
+    })?;
+    Ok(text)
+}
+
+fn credential(finding: &Finding, binding: &Binding) -> Table {
+    let mut table = binding.credential.clone();
+    // AWS has its own variables.
+    if !binding.env.is_empty() && binding.pack.as_deref() != Some("aws") {
+        table.insert("env".into(), one_or_list(binding.env.clone()));
+    }
+    if let Supply::Command(words) = &finding.supply {
+        table.insert("command".into(), words.clone().into());
+    }
+    table
+}
+
+fn service(members: &[(&Finding, &Binding)], standing: &Standing) -> Table {
+    let (binding, mut table) = (members[0].1, Table::new());
+    let mut names: Vec<_> = members.iter().map(|(finding, _)| finding.name.clone()).collect();
+    table.extend(binding.pack.clone().map(|pack| ("pack".into(), pack.into())));
+    if binding.pack.is_none() || !binding.usual {
+        table.insert("hosts".into(), binding.hosts.clone().into());
+    } else if standing.has_secret(&binding.service) {
+        // The pack was serving this secret without a table, and goes on doing so.
+        names.insert(0, binding.service.clone());
+    }
+    table.insert("credential".into(), one_or_list(names));
+    table
+}
+
+fn one_or_list(mut items: Vec<String>) -> Value {
+    if items.len() == 1 { items.remove(0).into() } else { items.into() }
+}
+
+fn table(kind: &str, name: &str, table: &Table) -> String {
+    let mut entries: Vec<_> = table.iter().collect();
+    entries.sort_by_key(|(key, _)| !["kind", "pack", "hosts"].contains(&key.as_str()));
+    let lines = entries.iter().map(|(key, value)| format!("{key} = {value}\n"));
+    format!("\n[{kind}.{name}]\n{}", lines.collect::<String>())
+}
