@@ -18,10 +18,11 @@ pub fn apply(plan: &Plan, standing: &Standing, daemon: &mut Client, home: &Home)
     let added = tables::added(&plan.findings, standing)?;
     let new = plan.findings.iter().filter(|it| it.acts() && !matches!(it.outcome, Outcome::Held));
     let names: Vec<_> = new.clone().map(|it| it.name.as_str()).collect();
-    let secrets = new.filter_map(|it| Some((it.name.clone(), it.supply.value()?.to_owned().into())));
+    let secrets =
+        new.filter_map(|it| Some((it.name.clone(), it.supply.value()?.to_owned().into())));
     if !names.is_empty() {
-        // Even with nothing added: the names were chosen for exactly this policy.
-        let policy = Some((standing.text.clone(), format!("{}{added}", standing.text)));
+        let before = &standing.text;
+        let policy = (!added.is_empty()).then(|| (before.clone(), format!("{before}{added}")));
         daemon.call::<()>(&Request::Import { secrets: secrets.collect(), policy })?;
         say(format_args!("imported {}", names.join(", ")));
     }

@@ -76,7 +76,12 @@ impl<'a> Claims<'a> {
         ((sighting.own || self.trust_project) && !self.names.contains(&name)).then_some(name)
     }
 
-    fn fit(&self, from: &Sighting, mut binding: Binding, fixed: &[&str]) -> Result<Binding, String> {
+    fn fit(
+        &self,
+        from: &Sighting,
+        mut binding: Binding,
+        fixed: &[&str],
+    ) -> Result<Binding, String> {
         let is_its = |variable: &&&str| {
             known::by_variable(variable).is_some_and(|(_, known)| known.env == binding.env)
         };
@@ -108,8 +113,7 @@ impl<'a> Claims<'a> {
             }
             binding.service.clone_from(&other.service);
         }
-        if let Some(variable) = binding.env.iter().find(|it| self.has_variable(it))
-        {
+        if let Some(variable) = binding.env.iter().find(|it| self.has_variable(it)) {
             return Err(format!("{variable} stands for another secret"));
         }
         Ok(binding)
@@ -128,7 +132,8 @@ impl<'a> Claims<'a> {
         if !is_pack && binding.shared {
             let first = variable_for(&format!("{name}-token"));
             let numbered = (2..).map(|number| format!("{first}_{number}"));
-            let free = [first.clone()].into_iter().chain(numbered).find(|it| !self.has_variable(it));
+            let free =
+                [first.clone()].into_iter().chain(numbered).find(|it| !self.has_variable(it));
             binding.env.extend(free);
         }
         self.bindings.push((binding.clone(), from.own));

@@ -139,9 +139,8 @@ fn decide(group: &[&Sighting], standing: &Standing, claims: &mut Claims) -> Find
 
 /// Codex can hand a variable to a server only under the same name.
 fn fixed_variables<'a>(group: &[&'a Sighting]) -> Vec<&'a str> {
-    let in_codex = |it: &&&Sighting| {
-        it.place.as_ref().is_some_and(|place| place.file.syntax == Syntax::Codex)
-    };
+    let in_codex =
+        |it: &&&Sighting| it.place.as_ref().is_some_and(|place| place.file.syntax == Syntax::Codex);
     group.iter().filter(in_codex).flat_map(|it| &it.parts).map(|it| it.key.as_str()).collect()
 }
 
@@ -160,7 +159,12 @@ fn edits(sighting: &Sighting, name: &str, env: &[String], claims: &Claims) -> Ve
             _ => variable_for(&format!("{name}-{}", part.key)),
         };
         let whole = sighting.supply.value().filter(|_| is_single).unwrap_or(&part.text);
-        Edit { place: place.clone(), key: part.key.clone(), text: whole.to_owned().into(), variable }
+        Edit {
+            place: place.clone(),
+            key: part.key.clone(),
+            text: whole.to_owned().into(),
+            variable,
+        }
     });
     edits.collect()
 }

@@ -17,7 +17,10 @@ pub fn lines(plan: &Plan) -> Vec<String> {
         }
         lines.extend(finding.remarks.iter().map(|remark| format!("    {remark}")));
         lines.extend(finding.edits.iter().map(|edit| {
-            format!("    {} gets the variable {} in its place", edit.place.file.label, edit.variable)
+            format!(
+                "    {} gets the variable {} in its place",
+                edit.place.file.label, edit.variable
+            )
         }));
     }
     lines.extend(plan.notes.iter().cloned());

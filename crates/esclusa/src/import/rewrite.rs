@@ -111,5 +111,9 @@ fn in_codex(text: &str, edit: &Edit) -> Option<String> {
         headers.insert(&edit.key, variable.into());
     }
     let after = document.to_string();
-    Some(if text.contains("\r\n") { after.replace("\r\n", "\n").replace('\n', "\r\n") } else { after })
+    Some(if text.contains("\r\n") {
+        after.replace("\r\n", "\n").replace('\n', "\r\n")
+    } else {
+        after
+    })
 }

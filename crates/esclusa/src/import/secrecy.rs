@@ -1,9 +1,10 @@
 //! Whether a value is clearly a secret. A wrong yes would get honest requests refused.
 
-use esclusa_broker::LONGEST_SECRET;
 use esclusa_gate::{looks_like_placeholder, shaped};
 
 const SHORTEST: usize = 16;
+/// The most that the vault takes.
+const LONGEST_SECRET: usize = 64 << 10;
 /// Words and version numbers change between letters and digits, or to upper case, less often.
 const FEWEST_TURNS: usize = 5;
 const SECRET_WORDS: [&str; 9] =

@@ -31,9 +31,9 @@ impl Standing {
         let mut standing = Self { policy: text.parse()?, text, secrets, held: Vec::new() };
         let stored = values.into_iter().zip(names);
         let stored = stored.filter_map(|(value, name)| Some((Supply::Value(value), name?)));
-        let commands = standing.tables("credential").map(|(name, table)| {
-            (Supply::Command(strings(table.get("command"))), name.clone())
-        });
+        let commands = standing
+            .tables("credential")
+            .map(|(name, table)| (Supply::Command(strings(table.get("command"))), name.clone()));
         standing.held = stored.chain(commands).collect();
         Ok(standing)
     }
@@ -42,16 +42,18 @@ impl Standing {
         self.held.iter().find(|(held, _)| held == supply).map(|(_, name)| name.as_str())
     }
 
-    pub fn has_secret(&self, name: &str) -> bool {
-        self.secrets.contains(name)
+    pub fn uses_name(&self, name: &str) -> bool {
+        self.secrets.contains(name) || ["web", "tcp"].contains(&name) || self.mentions(name)
     }
 
-    /// A secret of a name that the policy mentions anywhere could be sent somewhere.
-    pub fn uses_name(&self, name: &str) -> bool {
-        self.secrets.contains(name)
-            || ["web", "tcp"].contains(&name)
+    /// A secret of a name that the policy mentions could be sent somewhere.
+    pub fn mentions(&self, name: &str) -> bool {
+        let tables = self.tables("credential").chain(self.tables("service")).map(|it| it.1);
+        let mut named = tables.chain(self.policy.get("network")).flat_map(|table| {
+            ["credential", "client_secret", "proxy_secret"].map(|key| strings(table.get(key)))
+        });
+        named.any(|names| names.iter().any(|it| it == name))
             || ["credential", "service"].iter().any(|kind| self.table(kind, name).is_some())
-            || ['"', '\''].iter().any(|quote| self.text.contains(&format!("{quote}{name}{quote}")))
     }
 
     /// The variables in which the agent finds this secret's placeholder.
@@ -88,9 +90,10 @@ impl Standing {
     /// Whether the pack's own name is free, and a secret of that name would go where the pack says.
     pub fn pack_awaits(&self, name: &str) -> bool {
         let is_packs = |table: &Table| {
+            let listed = table.get("credential").map(|it| strings(Some(it)));
             table.get("pack").and_then(Value::as_str) == Some(name)
                 && !table.contains_key("hosts")
-                && !table.contains_key("credential")
+                && listed.is_none_or(|names| names.iter().any(|it| it == name))
         };
         !self.secrets.contains(name)
             && self.table("credential", name).is_none()
@@ -99,6 +102,11 @@ impl Standing {
 
     /// The table that already speaks for one of these hosts.
     pub fn rival(&self, binding: &Binding) -> Option<String> {
+        let own = format!("service.{}", binding.service);
+        let needs_own = binding.usual && binding.pack.is_some() && !binding.implied;
+        if needs_own && self.table("service", &binding.service).is_some() {
+            return Some(own);
+        }
         let services = self.tables("service").map(|(name, table)| {
             let pack = table.get("pack").and_then(|it| KNOWN.get(&it.as_str()?.to_lowercase()));
             let mut hosts = strings(table.get("hosts"));
@@ -108,8 +116,8 @@ impl Standing {
             hosts.extend(strings(table.get("login_hosts")));
             (format!("service.{name}"), hosts)
         });
-        let webs = self.tables("web").map(|(host, _)| (format!("web.{host:?}"), vec![host.clone()]));
-        let own = format!("service.{}", binding.service);
+        let webs =
+            self.tables("web").map(|(host, _)| (format!("web.{host:?}"), vec![host.clone()]));
         let mut others = services.chain(webs).filter(|(name, _)| !binding.implied || *name != own);
         others.find(|(_, hosts)| overlap(hosts, &binding.hosts)).map(|(name, _)| name)
     }

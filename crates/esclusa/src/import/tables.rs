@@ -60,8 +60,8 @@ fn service(members: &[(&Finding, &Binding)], standing: &Standing) -> Table {
     table.extend(binding.pack.clone().map(|pack| ("pack".into(), pack.into())));
     if binding.pack.is_none() || !binding.usual {
         table.insert("hosts".into(), binding.hosts.clone().into());
-    } else if standing.has_secret(&binding.service) {
-        // The pack was serving this secret without a table, and goes on doing so.
+    } else if !names.contains(&binding.service) && !standing.mentions(&binding.service) {
+        // The pack goes on serving the secret of its own name, as it did without a table.
         names.insert(0, binding.service.clone());
     }
     table.insert("credential".into(), one_or_list(names));

@@ -115,7 +115,7 @@ fn read(search: &mut Search, settings: &Value, label: &str, file: Option<&Rc<Set
                     variables::read(&pairs.collect(), &search.environment, &label)
                 };
                 let keys = list.iter().copied().chain([name.as_str(), table]).map(str::to_owned);
-                
+
                 let place = file.map(|file| Place { file: file.clone(), table: keys.collect() });
                 found.iter_mut().for_each(|sighting| sighting.place.clone_from(&place));
                 search.sightings.extend(found);

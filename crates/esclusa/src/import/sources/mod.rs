@@ -64,7 +64,8 @@ impl Search {
         paths.sort_by_key(|path| self.label(path).to_ascii_lowercase().contains("prod"));
         for path in paths {
             let Some((_, text)) = self.project_file(&path) else { continue };
-            let found = variables::read(&dotenv::parse(&text), &self.environment, &self.label(&path));
+            let found =
+                variables::read(&dotenv::parse(&text), &self.environment, &self.label(&path));
             self.sightings.extend(found);
         }
     }
@@ -78,7 +79,9 @@ impl Search {
         let text = path.canonicalize().and_then(|real| {
             let is_inside = |it: &Workspace| real.starts_with(&it.root);
             if self.workspace.as_ref().is_some_and(is_inside) {
-                return Err(io::Error::other("it lies in the workspace; import from another folder"));
+                return Err(io::Error::other(
+                    "it lies in the workspace; import from another folder",
+                ));
             }
             files::decode(&files::read(&real, LARGEST_OWN)?)
         });
