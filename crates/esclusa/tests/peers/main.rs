@@ -1,0 +1,15 @@
+//! Credentials against servers on loopback that check them with other people's code.
+
+#![expect(clippy::unwrap_used, clippy::disallowed_methods, reason = "tests")]
+
+mod aws;
+mod github;
+mod internet;
+mod login;
+mod oauth;
+mod packs;
+mod s3;
+mod server;
+#[expect(dead_code, reason = "the tests of tools use the rest")]
+#[path = "../tools/support.rs"]
+mod support;
