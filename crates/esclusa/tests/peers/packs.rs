@@ -1,11 +1,12 @@
 //! Calls whose reply holds a credential, by GitHub's OpenAPI description and botocore's models.
 
-use esclusa_testkit::{code, reply};
+use esclusa_testkit::{code, full, reply};
+use http::Response;
 
 use crate::{
     aws::{ID, KEY, curl},
     internet::Internet,
-    support::user_with,
+    support::{inside, user_with},
 };
 
 /// `groups` pairs what each call gets with a list of calls.
@@ -48,6 +49,16 @@ fn no_github_route_that_hands_out_a_credential_is_a_read() {
 }
 
 #[test]
+fn no_github_query_for_a_credential_is_a_read() {
+    let showing = "repository { tempCloneToken }, samlIdentityProvider { codes: recoveryCodes }";
+    let groups = [("needs-approval", showing), ("sent", "repository { name }")];
+    assert_answers(("github", "dummy-token-Hq4Tz8Vn2Rb6"), &groups, |fields| {
+        let body = serde_json::json!({ "query": format!("{{ {fields} }}") });
+        format!("curl -sS --json '{body}' https://api.github.com/graphql")
+    });
+}
+
+#[test]
 fn no_aws_operation_that_hands_out_a_credential_is_a_read() {
     let minting = "sts:AssumeRoot, sts:GetFederationToken, sts:GetWebIdentityToken,
         iam:CreateServiceSpecificCredential, iam:ResetServiceSpecificCredential,
@@ -69,4 +80,16 @@ fn no_aws_operation_that_hands_out_a_credential_is_a_read() {
         let (service, name) = call.split_once(':').unwrap();
         format!("{} -d Action={name} https://{service}.us-east-1.amazonaws.com/", curl(service))
     });
+}
+
+#[test]
+fn github_tokens_within_ordinary_reads_are_masked() {
+    let body = r#"{"temp_clone_token":"AB","temp_download_token":"CD","recoveryCodes":"Codes"}"#;
+    let internet = Internet::new(move |_| {
+        Response::builder().header("content-type", "application/json").body(full(body)).unwrap()
+    });
+    let rig = user_with(&["curl"]);
+    internet.set_up(&rig, &[("github", "dummy-token-Hq4Tz8Vn2Rb6")], "");
+    let saw = inside(&rig, &[], "curl -sS https://api.github.com/repos/acme/widget");
+    assert_eq!(saw, body.replace("AB", "**").replace("CD", "**"));
 }
