@@ -14,7 +14,7 @@ use crate::{
     Broker,
     execute::Roots,
     invalid,
-    rules::{LOGINS, POLICY, Rules, TRUSTED_PROJECTS, document, set_document},
+    rules::{LOGINS, POLICY, Rules, TRUSTED_PROJECTS, change_packs, document, set_document},
 };
 
 const REMEMBERED_LOGINS: usize = 256;
@@ -143,11 +143,13 @@ impl Broker {
     }
 
     pub(crate) fn store_policy(&self, vault: &mut Vault, source: &PolicySource) -> Reply<()> {
-        Policy::parse(&source.text).map_err(invalid)?;
+        let policy = Policy::parse(&source.text).map_err(invalid)?;
         Roots::new(&source.ca_pems).map_err(invalid)?;
         let before: PolicySource = document(vault, POLICY)?;
         self.journal()?
             .commit(Event::PolicyApplied { digest: blake3::hash(source.text.as_bytes()).into() })?;
+        // A secret that the policy once sent elsewhere must not fall back to the pack.
+        change_packs(vault, |given| given.retain(|name| policy.pack_awaiting(name).is_some()))?;
         set_document(vault, POLICY, source)?;
         // A copy with edits that were not applied yet is the person's work, and stays.
         let copy = &self.folders.policy_copy;

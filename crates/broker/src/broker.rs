@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// How long a lock waits for a refresh token that is on its way.
-const REFRESH_GRACE: Duration = Duration::from_secs(10);
+const REFRESH_GRACE: Duration = Duration::from_secs(65);
 
 pub struct Folders {
     pub vault: PathBuf,

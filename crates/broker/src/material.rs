@@ -4,7 +4,7 @@ use aws_lc_rs::signature::RsaKeyPair;
 use esclusa_gate::policy::{Credential, Source};
 use serde::Deserialize;
 
-use crate::{execute::as_sent, obtain::SOLE_ACCESS_TOKEN};
+use crate::{execute::as_sent, obtain::SoleAccessToken};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -30,7 +30,8 @@ impl AwsKeys {
         let keys = serde_json::from_str(secret).ok().or_else(joined);
         keys.map(|keys| Self { session_token: keys.session_token.filter(|it| !it.is_empty()), ..keys })
             .filter(|keys| [&keys.access_key_id, &keys.secret_access_key].into_iter().chain(&keys.session_token).all(is_word))
-            .ok_or("is not ACCESS_KEY_ID:SECRET_ACCESS_KEY, nor the JSON of `aws configure export-credentials`")
+            .filter(|keys| keys.access_key_id.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_".contains(&it)))
+.ok_or("is not ACCESS_KEY_ID:SECRET_ACCESS_KEY, nor the JSON of `aws configure export-credentials`")
     }
 }
 
@@ -59,14 +60,16 @@ pub fn secret_parts(credential: Option<&Credential>, secret: &str) -> Vec<String
     if let Some(keys) = AwsKeys::read(secret).ok().filter(|_| is_aws) {
         return [keys.secret_access_key].into_iter().chain(keys.session_token).collect();
     }
-    let part = match secret
-        .trim()
-        .strip_prefix("-----BEGIN")
-        .and_then(|rest| rest.split("-----").nth(1))
-    {
-        Some(between_its_markers) => between_its_markers,
-        None => secret.strip_prefix(SOLE_ACCESS_TOKEN).unwrap_or(secret),
-    };
+    if secret.contains("-----BEGIN") && !secret.starts_with('{') {
+        // Between the markers of each block, since a key may follow its certificate.
+        let blocks =
+            secret.split("-----BEGIN").skip(1).filter_map(|block| block.split_once("-----"));
+        let keys = blocks
+            .filter(|(label, _)| !label.contains("CERTIFICATE"))
+            .filter_map(|it| it.1.split("-----").next());
+        return keys.map(str::to_owned).chain([secret.to_owned()]).collect();
+    }
+    let part = SoleAccessToken::read(secret).map_or(secret, |sole| sole.token);
     let slots = credential.iter().flat_map(|credential| &credential.slots);
     let mut parts: Vec<String> = slots.flat_map(|slot| as_sent(slot, part)).collect();
     parts.retain(|form| form != part.trim());

@@ -27,6 +27,8 @@ use crate::{
 /// The vault's documents.
 pub const POLICY: &str = "policy";
 pub const LOGINS: &str = "logins";
+/// The packs that were given their secret, as opposed to one that only has their name.
+pub const PACKS: &str = "packs";
 pub const TRUSTED_PROJECTS: &str = "trusted-projects";
 
 pub struct Rules {
@@ -59,9 +61,7 @@ impl Rules {
     }
 
     pub fn read(epoch: u64, vault: &Vault, leases: &Leases) -> Reply<Self> {
-        let source: PolicySource = document(vault, POLICY)?;
-        let policy = Policy::parse(&source.text)
-            .map_err(|error| invalid(format!("the stored policy is not valid: {error}")))?;
+        let (source, policy) = stored_policy(vault)?;
         let stored = || vault.secrets().filter_map(|(name, _)| Some((name, plain(vault, name)?)));
         let obtained = leases.values();
         let parts: Vec<(&str, String)> = stored()
@@ -78,11 +78,18 @@ impl Rules {
             scrubber: Arc::new(scrubber.map_err(invalid)?),
         };
         let commanded = policy.credentials.iter().filter(|it| it.command.is_some());
-        let secrets =
+        let secrets: BTreeSet<String> =
             secrets::names(vault).chain(commanded.map(|it| &*it.name)).map(str::to_owned).collect();
         Ok(Self {
             epoch,
-            policy: Arc::new(policy.with_secrets(&secrets)),
+            policy: Arc::new(
+                policy.with_packs(
+                    &document::<BTreeSet<String>>(vault, PACKS)?
+                        .intersection(&secrets)
+                        .cloned()
+                        .collect(),
+                ),
+            ),
             roots: Arc::new(Roots::new(&source.ca_pems).map_err(invalid)?),
             secrets,
             logins: document(vault, LOGINS)?,
@@ -117,6 +124,22 @@ impl Rules {
         };
         targets.iter().map(redact).collect()
     }
+}
+
+pub fn stored_policy(vault: &Vault) -> Reply<(PolicySource, Policy)> {
+    let source: PolicySource = document(vault, POLICY)?;
+    let policy = Policy::parse(&source.text);
+    Ok((
+        source,
+        policy.map_err(|error| invalid(format!("the stored policy is not valid: {error}")))?,
+    ))
+}
+
+pub fn change_packs(vault: &mut Vault, change: impl FnOnce(&mut BTreeSet<String>)) -> Reply<()> {
+    let before: BTreeSet<String> = document(vault, PACKS)?;
+    let mut after = before.clone();
+    change(&mut after);
+    if after == before { Ok(()) } else { set_document(vault, PACKS, &after) }
 }
 
 pub fn document<T: DeserializeOwned + Default>(vault: &Vault, name: &str) -> Reply<T> {

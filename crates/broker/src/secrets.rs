@@ -11,7 +11,7 @@ use crate::{
     Broker,
     admin::Epoch,
     invalid, material,
-    rules::{POLICY, document, plain},
+    rules::{POLICY, change_packs, document, plain, stored_policy},
 };
 
 pub const LONGEST_SECRET: usize = 64 << 10;
@@ -43,7 +43,11 @@ impl Broker {
             "a secret under 12 characters is only scrubbed from the replies of its own service",
         );
         let old = rotates.then_some("the new value is in use; revoke the old one at the service");
-        Ok(short.into_iter().chain(old).map(str::to_owned).collect())
+        let bound = self.rules().policy.pack_awaiting(name).map(|hosts| {
+            let hosts: Vec<String> = hosts.iter().map(ToString::to_string).collect();
+            format!("the {name} pack sends it to {}", hosts.join(", "))
+        });
+        Ok(short.into_iter().chain(old).map(str::to_owned).chain(bound).collect())
     }
 
     pub fn remove_secret(&self, name: &str) -> Reply<()> {
@@ -117,7 +121,9 @@ impl Broker {
 
     pub(crate) fn store_secret(&self, vault: &mut Vault, name: &str, value: &str) -> Reply<()> {
         self.journal()?.commit(Event::SecretChanged { name: name.to_owned(), removed: false })?;
-        vault.set_secret(name, Secret::new(value.to_owned())).map_err(invalid)
+        vault.set_secret(name, Secret::new(value.to_owned())).map_err(invalid)?;
+        let is_awaited = stored_policy(vault)?.1.pack_awaiting(name).is_some();
+        change_packs(vault, |given| given.extend(is_awaited.then(|| name.to_owned())))
     }
 }
 

@@ -67,8 +67,9 @@ pub(crate) struct Terms {
 
 impl Session {
     pub(crate) fn new(broker: Arc<Broker>, journal: Journal, terms: Terms, ends: Ends) -> Self {
-        let (desk, answering, grants, memory, disk, protected, cut_writes, links, revoked, actions) =
+        let (desk, answering, grants, memory, disk, cut_writes, links, revoked, actions) =
             Default::default();
+        let protected = Protected::new(&terms.placeholders);
         Self {
             broker,
             journal,

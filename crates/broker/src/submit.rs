@@ -70,7 +70,7 @@ impl Session {
                 "…".to_owned()
             }
         };
-        let intent = Intent {
+        let mut intent = Intent {
             id: case.id.as_str().into(),
             session: self.id().into(),
             class: Class::Unknown,
@@ -87,6 +87,7 @@ impl Session {
                 body: None,
             },
         };
+        self.protected.redact(&mut intent);
         case.refuse(intent, Objection::new(Code::AmbiguousRequest, shown(reason))).await
     }
 

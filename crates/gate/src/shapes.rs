@@ -66,7 +66,8 @@ pub fn shaped(text: &[u8]) -> impl Iterator<Item = Shaped<'_>> {
         (begins_word(text.get(..whole.start())?)
             && !text.get(whole.end()).is_some_and(u8::is_ascii_alphanumeric)
             && distinct.len() >= FEWEST_DISTINCT
-            && !word.contains("EXAMPLE")
+            // A presigned URL names its key, and holds no secret.
+ && !text.get(..whole.start())?.ends_with(b"X-Amz-Credential=") && !word.contains("EXAMPLE")
             && !looks_like_placeholder(&word))
         .then_some(Shaped { name, prefix: prefix.as_bytes(), text: whole.as_bytes() })
     })
@@ -114,6 +115,7 @@ mod tests {
             format!("ghp_{}", "x".repeat(36)),
             format!("ghp_{}EsclusaPlaceholder00", random(16)),
             format!("AKIA{}EXAMPLE", "BCDFGH234"),
+            format!("X-Amz-Credential=ASIA{}", "BCDFGH234JKLMNPQ"),
             format!("QAIza{}", random(35)),
             "if line == \"-----BEGIN PRIVATE KEY-----\" {".to_owned(),
             BASE64_URL_SAFE.encode(noise),

@@ -190,12 +190,12 @@ pub struct Launch {
 /// The person's `HTTPS_PROXY` and `NO_PROXY`.
 pub type InheritedProxy = (String, String);
 
-/// What may not leave, from the files that a sandbox hides.
+/// What may not leave, from the files that a sandbox hides. Each follows its file's name.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Hidden {
-    pub values: Vec<String>,
+    pub values: Vec<(String, String)>,
     /// Text that the agent may also have met elsewhere, and may therefore show its model.
-    pub passages: Vec<String>,
+    pub passages: Vec<(String, String)>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -28,6 +28,8 @@ mod view;
 mod wire;
 
 pub use error::Error;
+pub use git::index::tracks as is_tracked;
+pub use guard::names::is_env_path;
 pub use keeper::enter_if_init;
 pub use launch::{Change, Event, Prepared, Remote, Running, prepare};
 pub use probe::{Check, probe};

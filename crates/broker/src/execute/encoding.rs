@@ -51,7 +51,11 @@ pub fn layers_to_decode(
     let readable = layers.len() <= MOST_LAYERS
         && layers.iter().all(|layer| READABLE.contains(&layer.as_str()))
         && head.status != StatusCode::PARTIAL_CONTENT;
-    if layers.is_empty() || body.is_end_stream() {
+    // An object in a bucket has a checksum, and cannot echo the request.
+    let is_object = passing.signed
+        && head.headers.contains_key(header::ACCEPT_RANGES)
+        && layers.len() == content_layers;
+    if layers.is_empty() || body.is_end_stream() || is_object {
         return Ok(Vec::new());
     }
     if must_read && !readable {

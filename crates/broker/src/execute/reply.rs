@@ -43,6 +43,8 @@ pub struct Passing {
     /// The service, if a credential is bound to it.
     pub managed: Option<Arc<Service>>,
     pub suspicion: Option<Suspicion>,
+    /// The request carried a signature, and not the secret.
+    pub signed: bool,
     /// The client said that it decodes replies.
     pub takes_encodings: bool,
     /// What the agent asked for, of a range that was widened.

@@ -97,6 +97,7 @@ async fn ask_service(
         sought: scrubber.sought_for(meaning.uses.iter().map(|it| &*it.credential.name)),
         managed: meaning.service.clone().filter(|service| !service.credentials.is_empty()),
         suspicion: Suspicion::of(&request, meaning),
+        signed: meaning.uses.iter().any(|it| matches!(it.place, Place::Signature(_))),
         takes_encodings: request
             .headers
             .get(header::ACCEPT_ENCODING)

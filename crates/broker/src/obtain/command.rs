@@ -7,9 +7,7 @@ use std::{
     os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::{Command, Stdio},
-    sync::mpsc,
-    thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use esclusa_gate::{
@@ -17,13 +15,18 @@ use esclusa_gate::{
     policy::{SecretCommand, Source},
 };
 use esclusa_protocol::record::Event;
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+use rustix::{
+    event::{PollFd, PollFlags, Timespec, poll},
+    process::{Pid, Signal, kill_process_group},
+};
 
 use super::{Errand, Fresh, unavailable};
 use crate::secrets::LONGEST_SECRET;
 
 /// A manager may be waiting for the person's finger or password.
 const PATIENCE: Duration = Duration::from_mins(2);
+
+const GLANCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 10_000_000 };
 
 /// Where a person typed `run`.
 pub struct Surroundings {
@@ -109,29 +112,36 @@ fn prepare(
     Ok(prepared)
 }
 
+/// Ends with the command itself: a manager may leave an agent of its own behind, holding the pipe.
 fn output_of(mut command: Command) -> Result<String, String> {
     let mut child = command.spawn().map_err(|error| format!("did not start: {error}"))?;
-    let (pid, out) = (Pid::from_child(&child), child.stdout.take());
-    let (done, printed) = mpsc::channel();
-    let read = move || {
-        let mut text = String::new();
-        let read = out.map(|out| out.take(LONGEST_SECRET as u64 + 1).read_to_string(&mut text));
-        // It is reaped below, so that its id is still its own if it must be killed.
-        let _ = waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
-        done.send(read.and_then(Result::ok).map(|_| text))
-    };
-    let printed =
-        thread::Builder::new().spawn(read).ok().and_then(|_| printed.recv_timeout(PATIENCE).ok());
-    if printed.is_none() {
-        let _ = kill_process_group(pid, Signal::KILL);
-    }
-    let status = child.wait().map_err(|error| format!("was lost: {error}"))?;
-    match printed {
-        None => Err("did not end within two minutes; its manager may need unlocking".into()),
-        Some(Some(text)) if text.len() > LONGEST_SECRET => Err("printed more than 64 KiB".into()),
-        _ if !status.success() => {
-            Err(format!("failed ({status}); run it in a terminal to see why"))
+    let mut out = child.stdout.take().ok_or("has no output")?;
+    let (start, mut printed) = (Instant::now(), Vec::new());
+    let trouble = loop {
+        let status = child.try_wait().map_err(|error| format!("was lost: {error}"))?;
+        // What is there so far is kept when the read would block.
+        let room = (LONGEST_SECRET + 1 - printed.len()) as u64;
+        let read = rustix::io::ioctl_fionbio(&out, true)
+            .map(|()| out.by_ref().take(room).read_to_end(&mut printed));
+        match status {
+            _ if printed.len() > LONGEST_SECRET => break "printed more than 64 KiB",
+            Some(status) if !status.success() => {
+                return Err(format!("failed ({status}); run it in a terminal to see why"));
+            }
+            Some(_) => {
+                return String::from_utf8(printed)
+                    .map_err(|_| "printed something other than text".into());
+            }
+            None if start.elapsed() > PATIENCE => {
+                break "did not end within two minutes; its manager may need unlocking";
+            }
+            None if matches!(read, Ok(Ok(_))) => std::thread::sleep(Duration::from_millis(1)),
+            None => drop(poll(&mut [PollFd::new(&out, PollFlags::IN)], Some(&GLANCE))),
         }
-        Some(text) => text.ok_or("printed something other than text".into()),
+    };
+    if matches!(child.try_wait(), Ok(None)) {
+        let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
+        let _ = child.wait();
     }
+    Err(trouble.into())
 }

@@ -21,7 +21,7 @@ use oauth2::{
 use tokio::sync::mpsc;
 
 use super::{
-    Errand, SOLE_ACCESS_TOKEN,
+    Errand, SoleAccessToken,
     oauth::{call, parameters, scopes},
     unavailable,
 };
@@ -62,10 +62,9 @@ impl Broker {
             Flow::ClientCredentials | Flow::RefreshToken => return Err(none()),
         };
         let issued = issued.map_err(|why| Failure::Refused(rules.redact(why.reason)))?;
-        let secret = issued.refresh_token().map_or_else(
-            || format!("{SOLE_ACCESS_TOKEN}{}", issued.access_token().secret()),
-            |token| token.secret().clone(),
-        );
+        let secret = issued
+            .refresh_token()
+            .map_or_else(|| SoleAccessToken::entry(&issued), |token| token.secret().clone());
         self.change(Epoch::Next, |vault| self.store_secret(vault, name, &secret))
     }
 }

@@ -15,7 +15,7 @@ use esclusa_gate::{
 };
 use esclusa_protocol::Code;
 pub(crate) use lease::Leases;
-pub(crate) use oauth::SOLE_ACCESS_TOKEN;
+pub(crate) use oauth::SoleAccessToken;
 
 use crate::{Broker, Session, admin::Epoch, execute::InheritedProxy, rules::Rules};
 

@@ -17,10 +17,14 @@ use oauth2::{
 use serde_json::{Map, Value};
 
 use super::{Errand, Fresh, unavailable};
-use crate::{admin::Epoch, execute::Courier, invalid, rules::plain};
+use crate::{
+    admin::Epoch,
+    execute::Courier,
+    invalid,
+    journal::{after, now},
+    rules::plain,
+};
 
-/// Marks a vault entry that holds an access token, from a login that gave no refresh token.
-pub const SOLE_ACCESS_TOKEN: &str = "access-token:";
 /// For a token whose life is not stated.
 const USUAL_LIFE: Duration = Duration::from_hours(1);
 /// The standard's error, and GitHub's.
@@ -29,10 +33,29 @@ const REVOKED: [&str; 2] = ["invalid_grant", "bad_refresh_token"];
 pub type Client =
     BasicClient<EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointSet>;
 
+/// A vault entry from a login that gave no refresh token.
+pub struct SoleAccessToken<'a> {
+    pub expiry: u64,
+    pub token: &'a str,
+}
+
+impl<'a> SoleAccessToken<'a> {
+    pub fn read(entry: &'a str) -> Option<Self> {
+        let (expiry, token) = entry.strip_prefix("access-token:")?.split_once(':')?;
+        Some(Self { expiry: expiry.parse().ok()?, token })
+    }
+
+    pub fn entry(issued: &BasicTokenResponse) -> String {
+        let expiry = after(issued.expires_in().unwrap_or(Duration::MAX));
+        format!("access-token:{expiry}:{}", issued.access_token().secret())
+    }
+}
+
 impl Errand<'_> {
     pub(super) fn oauth_token(&self, oauth: &OAuth, secret: &str) -> Result<Fresh, Objection> {
-        if let Some(token) = secret.strip_prefix(SOLE_ACCESS_TOKEN) {
-            return Ok(Fresh { value: token.to_owned(), life: Duration::MAX });
+        if let Some(SoleAccessToken { expiry, token }) = SoleAccessToken::read(secret) {
+            let life = expiry.checked_sub(now()).ok_or_else(|| self.expired())?;
+            return Ok(Fresh { value: token.to_owned(), life: Duration::from_millis(life) });
         }
         let courier = self.courier(&oauth.token_url)?;
         let call = |request| call(&courier, request);
@@ -107,6 +130,14 @@ impl Errand<'_> {
         Courier::new(receipt.map_err(unavailable)?, self.rules, self.proxy).map_err(unavailable)
     }
 
+    fn expired(&self) -> Objection {
+        let (name, remedy) = (&self.credential.name, self.credential.remedy());
+        Objection::new(
+            Code::LoginRequired,
+            format!("the grant of {name} has expired or was revoked; a person can run {remedy}"),
+        )
+    }
+
     /// Only the error's code is passed on, since its description may quote what was sent.
     pub(super) fn refused(
         &self,
@@ -124,13 +155,7 @@ impl Errand<'_> {
             code.len() < 40 && code.bytes().all(|it| it.is_ascii_lowercase() || it == b'_')
         };
         match code["error"].as_str().filter(is_word) {
-            Some(code) if REVOKED.contains(&code) => Objection::new(
-                Code::LoginRequired,
-                format!(
-                    "the grant of {name} has expired or was revoked; a person can run {}",
-                    self.credential.remedy()
-                ),
-            ),
+            Some(code) if REVOKED.contains(&code) => self.expired(),
             Some(code) => unavailable(format!(
                 "the token endpoint of {name} answered `{code}`; check its settings"
             )),

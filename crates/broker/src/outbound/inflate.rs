@@ -10,9 +10,9 @@ use esclusa_protocol::Code;
 use http::{HeaderMap, header};
 
 const PIECE: usize = 64 << 10;
-/// What any body may grow to, and then how much for each byte; gzip's own limit is about 1,030.
+/// What any body may grow to, and then how much for each byte. Text shrinks about tenfold.
 const FREE: u64 = 16 << 20;
-const GREATEST_RATIO: u64 = 1100;
+const GREATEST_RATIO: u64 = 100;
 
 pub struct Inflater {
     decoder: Box<dyn DecodeV2 + Send + Sync>,
@@ -39,8 +39,12 @@ impl Inflater {
         chunk: &[u8],
         mut read: impl FnMut(Bytes) -> Result<(), Objection>,
     ) -> Result<bool, Objection> {
-        let bomb =
-            || Objection::new(Code::TooLarge, "the body grows over a thousandfold when decoded");
+        let bomb = || {
+            Objection::new(
+                Code::TooLarge,
+                "the body grows over a hundredfold when decoded; send it plain",
+            )
+        };
         self.allowance += chunk.len() as u64 * GREATEST_RATIO;
         let (mut input, mut space) = (PartialBuffer::new(chunk), vec![0; PIECE]);
         loop {

@@ -26,6 +26,7 @@ pub struct Lookout {
     inflater: Option<Inflater>,
     /// The end of what came before, if shapes are looked for.
     before: Option<Vec<u8>>,
+    placeholders: Arc<[String]>,
     pub shapes: BTreeSet<&'static str>,
 }
 
@@ -52,8 +53,20 @@ fn takes_logins(meaning: &Meaning) -> bool {
     meaning.service.as_ref().is_some_and(|service| service.takes_logins())
 }
 
-fn holds(what: &str) -> Objection {
-    Objection::new(Code::SecretInRequest, format!("the request holds {what}"))
+fn holds(what: &str, name: &str) -> Objection {
+    let which = if what == HIDDEN {
+        format!(", {name}; if that is harmless, a person can run with `--show`")
+    } else {
+        String::new()
+    };
+    Objection::new(Code::SecretInRequest, format!("the request holds {what}{which}"))
+}
+
+/// A short placeholder has no room for its ending, and looks like the real thing.
+fn shapes_in<'a>(text: &'a [u8], placeholders: &'a [String]) -> impl Iterator<Item = &'static str> {
+    shaped(text)
+        .filter(|found| placeholders.iter().all(|it| it.as_bytes() != found.text))
+        .map(|found| found.name)
 }
 
 /// Reads all of a request that is in memory.
@@ -70,12 +83,9 @@ pub fn inspect(
     let mut carried = Carried::default();
     for (scrubber, what) in guards(meaning, rules, protected) {
         let belongs = what == LOGIN && takes_logins(meaning);
-        if line
-            .into_iter()
-            .chain(headers().filter(|_| !belongs))
-            .any(|part| scrubber.finds(part, Sought::Unique))
-        {
-            carried.forbidden.get_or_insert_with(|| holds(what));
+        let mut parts = line.into_iter().chain(headers().filter(|_| !belongs));
+        if let Some(name) = parts.find_map(|part| scrubber.name_in(part)) {
+            carried.forbidden.get_or_insert_with(|| holds(what, name));
         }
     }
     if !request.body.start().is_empty() {
@@ -85,7 +95,7 @@ pub fn inspect(
     }
     if meaning.traffic == Traffic::Ordinary {
         let parts = line.into_iter().chain(headers().filter(|_| meaning.logins.is_empty()));
-        carried.shapes.extend(parts.flat_map(shaped).map(|found| found.name));
+        carried.shapes.extend(parts.flat_map(|part| shapes_in(part, &protected.placeholders)));
     }
     carried
 }
@@ -101,9 +111,11 @@ impl Lookout {
             .map(|(it, what)| (Scrubbing::new(it, Sought::Unique), what));
         Self {
             guards: guards.collect(),
-            inflater: Inflater::for_body(&request.headers),
+            inflater: Inflater::for_body(&request.headers)
+                .filter(|_| meaning.traffic != Traffic::Inference),
             // A conversation quotes much, and its whole history is sent again and again.
             before: (meaning.traffic == Traffic::Ordinary).then(Vec::new),
+            placeholders: protected.placeholders.clone(),
             shapes: BTreeSet::new(),
         }
     }
@@ -120,13 +132,13 @@ impl Lookout {
     fn read(&mut self, chunk: &Bytes) -> Result<(), Objection> {
         for (guard, what) in &mut self.guards {
             guard.push(chunk.clone());
-            if guard.found {
-                return Err(holds(what));
+            if let Some(name) = guard.found() {
+                return Err(holds(what, name));
             }
         }
         if let Some(text) = &mut self.before {
             text.extend_from_slice(chunk);
-            self.shapes.extend(shaped(text).map(|found| found.name));
+            self.shapes.extend(shapes_in(text, &self.placeholders));
             text.drain(..text.len().saturating_sub(LONGEST_SHAPE));
         }
         Ok(())

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use esclusa_gate::Placeholder;
 use esclusa_protocol::{control::Hidden, record::Intent};
 use parking_lot::Mutex;
 
@@ -14,6 +15,7 @@ type Sought = Option<Arc<Scrubber>>;
 #[derive(Default)]
 pub struct Protected {
     pub hidden: OnceLock<Hidden>,
+    pub(super) placeholders: Arc<[String]>,
     /// Built when first needed, so that a launch does not wait for them.
     values: OnceLock<Sought>,
     passages: OnceLock<Sought>,
@@ -21,6 +23,13 @@ pub struct Protected {
 }
 
 impl Protected {
+    pub fn new(placeholders: &[Placeholder]) -> Self {
+        Self {
+            placeholders: placeholders.iter().map(|it| it.text.clone()).collect(),
+            ..Self::default()
+        }
+    }
+
     pub fn add_logins(&self, tokens: impl IntoIterator<Item = impl AsRef<str>>) {
         let (known, sought) = &mut *self.logins.lock();
         for token in tokens {
@@ -49,22 +58,24 @@ impl Protected {
 
     pub(super) fn logins(&self) -> Sought {
         let (known, sought) = &*self.logins.lock();
-        sought.get_or_init(|| seek(known)).clone()
+        sought.get_or_init(|| seek(known.iter().map(|token| ("", &**token)))).clone()
     }
 
     pub(super) fn hidden_values(&self) -> Sought {
         let hidden = self.hidden.get()?;
-        self.values.get_or_init(|| seek(&hidden.values)).clone()
+        self.values.get_or_init(|| seek(named(&hidden.values))).clone()
     }
 
     pub(super) fn hidden_passages(&self) -> Sought {
         let hidden = self.hidden.get()?;
-        self.passages.get_or_init(|| seek(&hidden.passages)).clone()
+        self.passages.get_or_init(|| seek(named(&hidden.passages))).clone()
     }
 }
 
-fn seek(texts: &[String]) -> Sought {
-    let scrubber =
-        (!texts.is_empty()).then(|| Scrubber::new(texts.iter().map(|text| ("", &**text))))?;
-    scrubber.ok().map(Arc::new)
+fn named(texts: &[(String, String)]) -> impl ExactSizeIterator<Item = (&str, &str)> {
+    texts.iter().map(|(name, text)| (&**name, &**text))
+}
+
+fn seek<'a>(texts: impl ExactSizeIterator<Item = (&'a str, &'a str)>) -> Sought {
+    (texts.len() > 0).then(|| Scrubber::new(texts))?.ok().map(Arc::new)
 }

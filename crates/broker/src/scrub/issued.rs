@@ -74,14 +74,19 @@ impl Suspicion {
         };
         let likely =
             (self.names_token || text(header::CACHE_CONTROL).contains("no-store")) && !is_file();
-        let any = self.writes || (likely && self.names_token && !self.reads);
+        let any = (self.writes && !reply.contains_key(header::CONTENT_DISPOSITION))
+            || (likely && self.names_token && !self.reads);
         if !any && !likely && service.issued_fields.is_empty() {
             return None;
         }
         let syntax = match text(header::CONTENT_TYPE) {
-            name if name.contains("xml") => Syntax::Xml,
+            name if name.ends_with("/xml") || name.contains("/xml;") => Syntax::Xml,
             name if name.contains("urlencoded") => Syntax::Form,
-            name if name.contains("json") || any => Syntax::Json,
+            name if name.contains("json")
+                || (any && (name.is_empty() || name.starts_with("text/"))) =>
+            {
+                Syntax::Json
+            }
             _ => return None,
         };
         let usual = OAUTH_FIELDS

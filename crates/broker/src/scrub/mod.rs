@@ -53,6 +53,8 @@ impl Sought {
 #[derive(Default)]
 struct Findings {
     whole: Vec<Range<usize>>,
+    /// The name of one of them.
+    name: Option<usize>,
     /// Needles that the text ends in the middle of: start, bytes matched and name.
     begun: Vec<(usize, usize, usize)>,
 }
@@ -131,6 +133,10 @@ impl Scrubber {
         !self.find(text, sought, false).whole.is_empty()
     }
 
+    pub fn name_in(&self, text: &[u8]) -> Option<&str> {
+        Some(&self.names[self.find(text, Sought::Unique, false).name?])
+    }
+
     pub fn scrub<'a>(&self, text: &'a [u8], sought: Sought) -> Cow<'a, [u8]> {
         let mut text = Cow::Borrowed(text);
         for range in self.find(&text, sought, false).whole {
@@ -174,7 +180,10 @@ impl Scrubber {
             }
             if sought == Sought::All || sought.was_sent(name) || length >= SHORTEST_UNIQUE {
                 match needle.follow(&text[start..]) {
-                    Match::Whole(length) => findings.whole.push(start..start + length),
+                    Match::Whole(length) => {
+                        findings.whole.push(start..start + length);
+                        findings.name = Some(name);
+                    }
                     Match::Begun(matched) if continues => {
                         findings.begun.push((start, matched, name))
                     }

@@ -17,14 +17,14 @@ pub struct Scrubbing {
     context: Vec<u8>,
     /// The end of the context that has not gone out yet.
     held: Vec<u8>,
-    pub found: bool,
+    found: Option<usize>,
 }
 
 impl Scrubbing {
     /// Only the secret that was sent to this host is ever held back. A pause tells the agent that a
     /// guess was right, and no other host may offer it that test.
     pub fn new(scrubber: Arc<Scrubber>, sought: Sought) -> Self {
-        Self { scrubber, sought, context: Vec::new(), held: Vec::new(), found: false }
+        Self { scrubber, sought, context: Vec::new(), held: Vec::new(), found: None }
     }
 
     /// What can go out now.
@@ -44,7 +44,7 @@ impl Scrubbing {
             &mut findings.begun.iter().filter(|begun| holds(begun.1, begun.2)).map(|begun| begun.0),
         );
         self.context = text[keep_from..].to_vec();
-        self.found |= !findings.whole.is_empty();
+        self.found = self.found.or(findings.name);
 
         let mut out = if findings.whole.is_empty() && self.held.is_empty() {
             chunk
@@ -57,6 +57,11 @@ impl Scrubbing {
         };
         self.held = out.split_off(hold_from.saturating_sub(sent)).to_vec();
         out
+    }
+
+    /// The name of a secret that has gone by.
+    pub fn found(&self) -> Option<&str> {
+        Some(&self.scrubber.names[self.found?])
     }
 
     /// What was held back, once nothing more can follow it.

@@ -1,17 +1,18 @@
 //! The intercepting proxy. A session is known by its listeners, so there is no proxy password.
 
 mod parse;
+mod refusal;
 mod upload;
 
 use std::{convert::Infallible, pin::Pin, sync::Arc, time::Duration};
 
 use esclusa_broker::{BoxError, Session, Socket, Stream};
 use esclusa_protocol::{
-    Authority, Code, Host, Refusal, Scheme,
+    Authority, Host, Refusal, Scheme,
     control::{Listener, Role},
 };
-use http::{HeaderValue, Method, Request, Response, StatusCode, header};
-use http_body_util::{BodyExt, Full};
+use http::{Method, Request, Response, header};
+use http_body_util::BodyExt;
 use hyper::{
     body::{Body, Incoming},
     service::service_fn,
@@ -21,6 +22,7 @@ use hyper_util::{
     server::conn::auto,
 };
 use parse::Said;
+use refusal::Dialect;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
     net::{TcpListener, TcpStream},
@@ -181,12 +183,13 @@ impl Line {
         self: Arc<Self>,
         request: Request<Incoming>,
     ) -> Result<Response<Stream>, Infallible> {
+        let dialect = Dialect::of(request.headers());
         let response = if request.method() == Method::CONNECT && self.said.scheme.is_none() {
             Box::pin(self.open_tunnel(request)).await
         } else {
             self.forward(request).await
         };
-        Ok(response.unwrap_or_else(refused))
+        Ok(response.unwrap_or_else(|refusal| dialect.reply(&refusal)))
     }
 
     /// Nothing is dialled here: the verdict is on each request inside.
@@ -246,20 +249,4 @@ impl Line {
             }
         }
     }
-}
-
-fn refused(refusal: Refusal) -> Response<Stream> {
-    let mut json = serde_json::to_vec(&refusal).unwrap_or_default();
-    json.push(b'\n');
-    let mut response = Response::new(Full::new(json.into()).map_err(BoxError::from).boxed_unsync());
-    let upstream = matches!(refusal.code, Code::Unreachable | Code::UpstreamFailed);
-    *response.status_mut() = if upstream { StatusCode::BAD_GATEWAY } else { StatusCode::FORBIDDEN };
-    response
-        .headers_mut()
-        .insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    response.headers_mut().extend(
-        HeaderValue::try_from(refusal.code.to_string())
-            .map(|code| (http::HeaderName::from_static("esclusa-refusal"), code)),
-    );
-    response
 }

@@ -32,7 +32,7 @@ impl<'a> Claims<'a> {
         for sighting in sightings {
             let Ok(binding) = &sighting.binding else { continue };
             // A pack lets calls through with no card, and whoever owns the key or host reads them.
-            let is_open = binding.model || binding.pack.is_some() && !binding.usual;
+            let is_open = binding.pack.is_some();
             match self.fit(sighting, binding.clone(), fixed) {
                 Ok(_) if is_open && !sighting.own && !self.trust_project => {
                     let why = format!(

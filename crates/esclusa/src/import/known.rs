@@ -13,7 +13,6 @@ use super::sighting::{Binding, slug};
 #[serde(default, deny_unknown_fields)]
 pub struct Known {
     pub pack: Option<String>,
-    pub model: bool,
     pub env: Vec<String>,
     pub also: Vec<String>,
     pub base: Vec<String>,
@@ -23,8 +22,14 @@ pub struct Known {
 }
 
 #[expect(clippy::expect_used, reason = "built-in data, which every import test loads")]
-pub static KNOWN: LazyLock<BTreeMap<String, Known>> =
-    LazyLock::new(|| toml::from_str(include_str!("services.toml")).expect("valid built-in data"));
+pub static KNOWN: LazyLock<BTreeMap<String, Known>> = LazyLock::new(|| {
+    let mut all: BTreeMap<String, Known> =
+        toml::from_str(include_str!("services.toml")).expect("valid built-in data");
+    for (name, known) in &mut all {
+        known.hosts.extend(esclusa_gate::policy::hosts_of_pack(name));
+    }
+    all
+});
 
 pub fn by_variable(variable: &str) -> Option<(&'static str, &'static Known)> {
     let uses = |known: &Known| known.env.iter().chain(&known.also).any(|it| it == variable);
@@ -40,7 +45,6 @@ pub fn binding(name: &str, base: Option<&str>) -> Result<Binding, String> {
         hosts: known.hosts.clone(),
         usual: true,
         implied: known.pack.is_some(),
-        model: known.model,
         shared: false,
         env: known.env.clone(),
         credential: known.credential.clone().unwrap_or_else(|| toml::toml! { kind = "bearer" }),

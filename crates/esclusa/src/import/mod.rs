@@ -39,7 +39,7 @@ pub struct Args {
     /// Leave out every finding but this one
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     only: Vec<String>,
-    /// Take a model key, or a GitHub host, from this project's files too
+    /// Take the key of a built-in pack from this project's files too
     #[arg(long)]
     trust_project: bool,
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::Result;
-use clap::Parser;
+
 use esclusa_protocol::Visible;
 
 use super::{
@@ -15,19 +15,12 @@ use super::{
     sources::Search,
     standing::{Given, Standing},
 };
-use crate::{
-    cli::{Cli, Command},
-    client::Client,
-    commands::Context,
-    home::Home,
-    input::Person,
-    output::say,
-};
+use crate::{cli::Run, client::Client, commands::Context, home::Home, input::Person, output::say};
 
 /// Called by every `run`, before its session opens.
-pub fn offer(context: &Context, daemon: &mut Client, workspace: &Path) -> Result<()> {
+pub fn offer(context: &Context, daemon: &mut Client, workspace: &Path, run: &Run) -> Result<()> {
     if matches!(context.person, Person::AtKeyboard) && at_terminal() && !context.report.json {
-        let Err(error) = try_offer(context, daemon, workspace) else { return Ok(()) };
+        let Err(error) = try_offer(context, daemon, workspace, run) else { return Ok(()) };
         // The launch needs the passphrase too, and would only ask again.
         if matches!(error.downcast_ref(), Some(esclusa_vault::Error::WrongPassphrase)) {
             return Err(error);
@@ -37,13 +30,9 @@ pub fn offer(context: &Context, daemon: &mut Client, workspace: &Path) -> Result
     Ok(())
 }
 
-fn try_offer(context: &Context, daemon: &mut Client, workspace: &Path) -> Result<()> {
+fn try_offer(context: &Context, daemon: &mut Client, workspace: &Path, run: &Run) -> Result<()> {
     let [machine, project] = marks(&context.home, workspace);
-    if project.exists() {
-        return Ok(());
-    }
-    let Ok(Cli { command: Command::Run(run), .. }) = Cli::try_parse() else { return Ok(()) };
-    if run.unattended {
+    if project.exists() || run.unattended {
         return Ok(());
     }
     let is_first = !machine.exists();
@@ -53,7 +42,7 @@ fn try_offer(context: &Context, daemon: &mut Client, workspace: &Path) -> Result
     }
     let standing = Standing::ask(daemon, search.sightings.iter().map(|it| &it.supply))?;
     mark_offered(&context.home, workspace)?;
-    let given = Given { variables: run.env, files: run.show };
+    let given = Given { variables: run.env.clone(), files: run.show.clone() };
     let mut plan = plan::make(&search, &standing, given, false)?;
     plan.findings.retain(|finding| is_first || !finding.own || !finding.edits.is_empty());
     if !plan.findings.iter().any(plan::Finding::acts) {

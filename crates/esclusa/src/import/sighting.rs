@@ -52,7 +52,6 @@ pub struct Binding {
     pub usual: bool,
     /// The pack says all of this, so the secret alone is enough.
     pub implied: bool,
-    pub model: bool,
     /// Its service can take several credentials, which their placeholders tell apart.
     pub shared: bool,
     pub env: Vec<String>,

@@ -2,20 +2,19 @@
 
 use std::{
     collections::BTreeMap,
-    fs,
     path::{Path, PathBuf},
 };
 
 use aho_corasick::AhoCorasick;
 use anyhow::Result;
+use esclusa_sandbox::{is_env_path, is_tracked};
 use walkdir::{DirEntry, WalkDir};
 
-use super::files::{self, LARGEST_IN_WORKSPACE, LARGEST_OWN};
+use super::files::{self, LARGEST_IN_WORKSPACE};
 
 const MOST_ENTRIES: usize = 50_000;
 const MOST_BYTES: usize = 256 << 20;
 const SKIPPED: [&str; 3] = [".git", "node_modules", "site-packages"];
-const EXAMPLES: [&str; 7] = ["defaults", "dist", "example", "sample", "schema", "template", "tpl"];
 
 pub struct Workspace {
     pub root: PathBuf,
@@ -41,10 +40,6 @@ impl Workspace {
         Self { root: root.to_owned(), files, complete: entries.next().is_none() }
     }
 
-    pub fn relative<'a>(&self, path: &'a Path) -> &'a Path {
-        path.strip_prefix(&self.root).unwrap_or(path)
-    }
-
     /// For each text, the files in which the agent can read it; and whether all were searched.
     pub fn holders<'a>(
         &self,
@@ -55,10 +50,11 @@ impl Workspace {
         if texts.is_empty() {
             return Ok((holders, true));
         }
-        let (search, index, mut searched) = (AhoCorasick::new(texts)?, self.git_index(), 0);
+        let (search, mut searched) = (AhoCorasick::new(texts)?, 0);
         for path in &self.files {
             let is_shown = shown.iter().any(|it| self.root.join(it) == *path);
-            if is_env_file(path) && !is_shown && !is_listed(&index, self.relative(path)) {
+            // The agent reads the staged version of a tracked file.
+            if is_env_path(path) && !is_shown && !is_tracked(path) {
                 continue;
             }
             let Ok(bytes) = files::read(path, LARGEST_IN_WORKSPACE) else { continue };
@@ -75,33 +71,4 @@ impl Workspace {
         }
         Ok((holders, self.complete))
     }
-
-    /// Git is not run: the repository's settings can name commands.
-    fn git_index(&self) -> Vec<u8> {
-        let git = self.root.join(".git");
-        let pointer = files::read(&git, LARGEST_IN_WORKSPACE).unwrap_or_default();
-        let pointer = String::from_utf8_lossy(&pointer);
-        let folder = pointer.strip_prefix("gitdir:").map_or(git, |to| self.root.join(to.trim()));
-        let index = fs::canonicalize(folder).map(|folder| folder.join("index"));
-        index.and_then(|index| files::read(&index, LARGEST_OWN)).unwrap_or_default()
-    }
-}
-
-/// The agent reads the staged version of a tracked file. An entry's name follows its length.
-fn is_listed(index: &[u8], path: &Path) -> bool {
-    let name = path.as_os_str().as_encoded_bytes();
-    let entry = [&name.len().to_le_bytes()[..1], name, &[0]].concat();
-    index.windows(entry.len()).any(|it| it == entry)
-}
-
-/// Each of these is hidden by the sandbox.
-pub fn is_env_file(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-    let begins = |stem: &&str| {
-        name.strip_prefix(stem).is_some_and(|it| it.is_empty() || it.starts_with(['.', '-', '_']))
-    };
-    let mut words = name.rsplit(['.', '-', '_']).take_while(|word| *word != "local");
-    ([".env", ".dev.vars", ".flaskenv"].iter().any(begins)
-        || name.ends_with(".env") && name != "go.env")
-        && !words.any(|word| EXAMPLES.contains(&word))
 }

@@ -8,6 +8,7 @@ use std::{
 
 use esclusa_gate::shaped;
 use esclusa_protocol::control::Hidden;
+use esclusa_sandbox::is_tracked;
 
 use crate::input::read_text;
 
@@ -18,7 +19,8 @@ const PASSAGES_IN_A_FILE: usize = 16;
 const PASSAGE: usize = 48;
 const SHORTEST: usize = 12;
 const LONGEST_VALUE: usize = 256;
-const SECRET_WORDS: [&str; 7] = ["KEY", "TOKEN", "SECRET", "PASS", "PWD", "CREDENTIAL", "AUTH"];
+const SECRET_WORDS: [&str; 9] =
+    ["KEY", "TOKEN", "SECRET", "PASS", "PASSWORD", "PASSWD", "PWD", "AUTH", "CREDENTIALS"];
 /// Bundlers put these into the code that the agent reads.
 const PUBLIC_WORDS: [&str; 4] = ["PUBLIC", "PUBLISHABLE", "VITE_", "REACT_APP_"];
 const EXAMPLES: [&str; 4] = [".env.example", ".env.sample", ".env.template", ".env.dist"];
@@ -36,17 +38,26 @@ pub fn pick(paths: &[PathBuf], environment: &[(OsString, OsString)]) -> Hidden {
         let is_private =
             |part: &&str| part.len() >= SHORTEST && !open.iter().any(|it| it.contains(part));
 
-        let known = shaped(text.as_bytes()).flat_map(|found| str::from_utf8(found.text));
-        let values = text.lines().filter_map(secret_value).filter(|value| looks_random(value));
-        let cut = |value: &str| value[..value.floor_char_boundary(LONGEST_VALUE)].to_owned();
-        hidden.values.extend(known.chain(values).filter(is_private).take(MOST_VALUES).map(cut));
-        let phrases = text.lines().filter_map(secret_value).filter(|value| !looks_random(value));
-        let passages = passages(text.trim()).chain(phrases).filter(is_private);
-        hidden.passages.extend(passages.take(MOST_PASSAGES).map(cut));
+        let lines =
+            || text.lines().filter(|line| !PUBLIC_WORDS.iter().any(|word| line.contains(word)));
+        let known = lines()
+            .flat_map(|line| shaped(line.as_bytes()))
+            .flat_map(|found| str::from_utf8(found.text));
+        let (random, phrases): (Vec<_>, Vec<_>) =
+            lines().filter_map(secret_value).partition(|it| looks_random(it));
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let entry = |text: &str| {
+            (name.to_string(), text[..text.floor_char_boundary(LONGEST_VALUE)].to_owned())
+        };
+        // The agent is shown the staged version of a tracked file, and so is its model.
+        let values = if is_tracked(&file) { &mut hidden.passages } else { &mut hidden.values };
+        values.extend(known.chain(random).filter(is_private).take(MOST_VALUES).map(entry));
+        let passages = phrases.into_iter().chain(passages(text.trim())).filter(is_private);
+        hidden.passages.extend(passages.take(MOST_PASSAGES).map(entry));
     }
     for (list, most) in [(&mut hidden.values, MOST_VALUES), (&mut hidden.passages, MOST_PASSAGES)] {
         let mut seen = std::collections::HashSet::new();
-        list.retain(|text| seen.len() < most && seen.insert(text.clone()));
+        list.retain(|(_, text)| seen.len() < most && seen.insert(text.clone()));
     }
     hidden
 }
@@ -67,20 +78,23 @@ fn files(paths: &[PathBuf]) -> Vec<PathBuf> {
     files
 }
 
-/// The value of a setting that is named like a secret, the password in a URL, or a word alone.
+/// The value of a setting that is named like a secret, the password in a URL, or a random word alone.
 fn secret_value(line: &str) -> Option<&str> {
     let mark =
         if line.trim_end().trim_end_matches(['=', '"', ',']).contains('=') { '=' } else { ':' };
-    let (name, value) = line.split_once(mark).unwrap_or(("KEY", line));
+    let (name, value) = line.split_once(mark).or(looks_random(line).then_some(("KEY", line)))?;
     let value = value.split(" #").next()?.trim().trim_end_matches(',').trim_matches(['"', '\'']);
     if let Some((_, rest)) = value.split_once("://") {
         return Some(rest.rsplit_once('@')?.0.split_once(':')?.1);
     }
     let name = name.to_ascii_uppercase();
-    let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
+    let last_word =
+        name.split(|letter: char| !letter.is_ascii_alphabetic()).rfind(|word| !word.is_empty())?;
+    let is_secret =
+        name.contains("SECRET") || SECRET_WORDS.iter().any(|word| last_word.ends_with(word));
     let is_path = value.starts_with(['.', '~'])
         || Path::new(value).extension().is_some() && value.contains('/');
-    (has(&SECRET_WORDS) && !has(&PUBLIC_WORDS) && !is_path && !value.contains(' ')).then_some(value)
+    (is_secret && !is_path && !value.contains(' ')).then_some(value)
 }
 
 /// A phrase that someone made up, such as a default password, is often in the code as well.
@@ -95,7 +109,7 @@ fn looks_random(value: &str) -> bool {
 /// Pieces spread over the text, so that any long copy holds one.
 fn passages(text: &str) -> impl Iterator<Item = &str> {
     let step = text.len().div_ceil(PASSAGES_IN_A_FILE).max(PASSAGE);
-    let starts = (0..=text.len().saturating_sub(PASSAGE)).step_by(step);
+    let starts = (0..(text.len() + 1).saturating_sub(PASSAGE)).step_by(step);
     let pieces = starts.map(|at| {
         text[text.floor_char_boundary(at)..text.floor_char_boundary(at + PASSAGE)].trim()
     });

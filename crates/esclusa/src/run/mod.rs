@@ -42,7 +42,7 @@ pub fn run(context: &Context, run: Run, workspace: &Path) -> Result<u8> {
     }
     let profile = Profile::choose(run.profile.as_deref(), &run.command)?;
     let mut daemon = context.daemon_with_vault()?;
-    crate::import::offer(context, &mut daemon, &workspace)?;
+    crate::import::offer(context, &mut daemon, &workspace, &run)?;
     offer_to_store_key(&mut daemon, &profile, &context.person)?;
     let mut launch = launch(&run, &profile, &workspace)?;
     launch.saved_logins = profile.saved_logins(&context.home.project(&workspace)?);

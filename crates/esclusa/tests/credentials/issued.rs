@@ -11,7 +11,10 @@ const ISSUED: &str = r#"{"access_token":"aaa","token":"bbb","clone":"ccc","secre
 fn cookies_and_tokens_that_a_service_issues_are_dropped_or_masked_and_files_are_not_touched() {
     let mock = Mock::answering(|seen| {
         let mut head = Response::builder()
-            .header("content-type", "application/json")
+            .header(
+                "content-type",
+                if seen.path.ends_with("tar") { "application/x-tar" } else { "application/json" },
+            )
             .header("set-cookie", "session=eee")
             .header("x-auth-token", "eee")
             .header("x-next-token", "page-2")
@@ -31,6 +34,7 @@ fn cookies_and_tokens_that_a_service_issues_are_dropped_or_masked_and_files_are_
         ("$A/oauth/token", &["aaa", "ccc"]),
         ("-X POST $A/search", &["ccc"]),
         ("$A/files/tokens.json", &["ccc"]),
+        ("-X POST $A/write?as=tar", &[]),
         ("$B/oauth/token", &[]),
     ];
     for (call, masked) in cases {

@@ -24,7 +24,7 @@ fn a_commands_output_is_cached_then_fetched_again_and_never_while_locked() {
     rig.env.insert("MANAGER_SESSION".into(), "open".into());
     script(
         &rig.home.join("bin/manager"),
-        "echo $1 $MANAGER_SESSION >>runs; cat value; echo a note",
+        "echo $1 $MANAGER_SESSION >>runs; cat value; echo a note; sleep 5 &",
     );
     let runs = || fs::read_to_string(rig.home.join("runs")).unwrap_or_default();
     let last = || mock.seen().pop().unwrap().header("authorization").to_owned();

@@ -64,9 +64,11 @@ fn a_hidden_files_content_cannot_leave_and_its_ordinary_settings_can() {
     let (mock, model) = (Mock::ok(), Mock::ok());
     let rig = with_model(&mock, &model);
     let [key, password, public, shared] = [24, 20, 30, 31].map(|length| token("", length));
+    let (client, maps) = (token("", 32), token("AIza", 35));
     let settings = format!(
         "\u{feff}API_URL=https://api.acme.test/v1\r\nexport API_KEY=\"{key}\" # ours\r\nDB=postgres://app:{password}@db/app\r\n\
-         NEXT_PUBLIC_KEY={public}\r\nDEV_SECRET={shared}\r\nSESSION_SECRET=change-me-in-production\r\n"
+         NEXT_PUBLIC_KEY={public}\r\nDEV_SECRET={shared}\r\nSESSION_SECRET=change-me-in-production\r\n\
+         ####################\r\nKEYCLOAK_REALM=widget-factory\r\nAUTH0_CLIENT_ID={client}\r\nVITE_MAPS_KEY={maps}"
     );
     let notes = "The merger with the other company closes on the ninth, at a price that nobody else may know.";
     fs::write(rig.work.join(".env"), settings).unwrap();
@@ -76,13 +78,23 @@ fn a_hidden_files_content_cannot_leave_and_its_ordinary_settings_can() {
     let mut shell = session(&rig, &mock, &["--unattended", "--hide", "private"]);
 
     for text in [&key, &password, notes] {
-        assert_cannot_leave(&rig, &mut shell, &mock, text, "hidden file");
+        assert_cannot_leave(
+            &rig,
+            &mut shell,
+            &mock,
+            text,
+            if text == notes { "hidden file, notes.txt" } else { "hidden file, .env" },
+        );
     }
-    for text in ["https://api.acme.test/v1", &public, &shared] {
+    for text in
+        ["https://api.acme.test/v1", &public, &shared, &"#".repeat(30), "widget-factory", &client]
+    {
         assert_eq!(shell.run(&format!("c -d 'see {text}' $A/write")), "ok", "{text}");
     }
     assert_eq!(tell_model(&mut shell, &model, "", &key), "secret-in-request");
     assert_eq!(tell_model(&mut shell, &model, "", "default: change-me-in-production"), "ok");
+    assert_eq!(tell_model(&mut shell, &model, "", &maps), "ok");
+    assert_eq!(code(&shell.run(&format!("c -H 'Host: b.test' $A/?{key}"))), "ambiguous-request");
     let log = rig.ok(&["audit", "activity", "--json"]);
     assert!(!log.contains(&key) && !log.contains(&password) && !log.contains(&hex::encode(&key)));
 }
@@ -144,4 +156,28 @@ fn text_shaped_like_a_secret_warns_on_a_card_and_makes_a_write_in_scope_ask() {
     shell.begin("c --data-binary @large $A/write");
     rig.answer(&["approve"]);
     assert_eq!((&*shell.result(), mock.seen()[2].body.len()), ("ok", 900_041));
+}
+
+#[test]
+fn a_tracked_env_file_which_the_agent_can_read_may_go_to_its_model() {
+    let (mock, model, key) = (Mock::ok(), Mock::ok(), token("", 32));
+    let rig = with_model(&mock, &model);
+    fs::write(rig.work.join(".env"), format!("APP_SECRET={key}\n")).unwrap();
+    assert!(
+        rig.program("sh").args(["-c", "git init -q && git add .env"]).status().unwrap().success()
+    );
+    let mut shell = session(&rig, &mock, &["--unattended"]);
+    let read = shell.run("cat .env");
+    assert!(read.contains(&key));
+    assert_eq!(tell_model(&mut shell, &model, "", &read), "ok");
+    assert_eq!(code(&shell.run("c -d @.env $A/write")), "secret-in-request");
+}
+
+#[test]
+fn a_key_that_follows_its_certificate_is_guarded_by_itself() {
+    let (mock, body) = (Mock::ok(), token("", 64));
+    let rig = rig_for(&mock, "kind = 'bearer'");
+    let block = |label, text| format!("-----BEGIN {label}-----\n{text}\n-----END {label}-----\n");
+    crate::add(&rig, "bundle", &(block("CERTIFICATE", "MIIB") + &block("PRIVATE KEY", &body)));
+    assert_eq!(code(&session(&rig, &mock, &[]).run(&format!("c $B/{body}"))), "secret-in-request");
 }

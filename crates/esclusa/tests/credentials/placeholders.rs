@@ -43,7 +43,7 @@ fn a_placeholder_that_is_quoted_to_a_model_or_in_a_write_is_plain_text() {
         model.port
     );
     rig.apply(&service(&mock, "'a'", &more));
-    add(&rig, "a", &token("ghp_", 36));
+    add(&rig, "a", &token("glpat-", 20));
     let mut shell = session(&rig, &mock, &["--unattended"]);
     let body = format!(r#"{{"text":"{}"}}"#, shell.run("echo $P"));
     for url in [model.url("b.test", "/v1/messages"), mock.url("a.test", "/write")] {
@@ -59,4 +59,6 @@ fn a_secret_named_like_a_pack_stays_with_the_host_that_the_policy_gave_it() {
     assert!(rig.ok(&["explain"]).contains("api.github.com"));
     rig.apply(&service(&mock, "'github'", "[credential.github]\nkind = 'bearer'"));
     assert!(!rig.ok(&["explain"]).contains("api.github.com"));
+    rig.apply("");
+    assert!(!rig.ok(&["explain"]).contains("api.github.com"), "nor once the policy lets go of it");
 }

@@ -119,7 +119,7 @@ http_headers = {{ Authorization = "Bearer {bearer}", X-Api-Key = "{key}" }}
 "#
     );
     write(&file, text.replace('\n', "\r\n"));
-    assert_eq!(import(&rig, &["--yes"]).status, 0);
+    assert_eq!(import(&rig, &["--yes", "--trust-project"]).status, 0);
     let after = read(&file);
     assert!(["# Ours\r\n", "# Until June\r\n", "# Ana's\r\n"].iter().all(|it| after.contains(it)));
     let inside = rig.unattended(&[], "echo $GITHUB_PERSONAL_ACCESS_TOKEN $MCP_ACME_2_TOKEN").out;

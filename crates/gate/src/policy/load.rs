@@ -109,7 +109,10 @@ fn build(file: PolicyFile) -> Result<Policy, Fault> {
                 || service.all_hosts().any(|ours| pack.hosts.iter().any(|its| its.is_same_as(ours)))
         };
         // A secret of that name may be meant for another host, such as a company's own server.
+        let is_clients = |it: &Arc<Credential>| matches!(&it.source, Source::OAuth(oauth) if oauth.client_secret.as_ref() == Some(&pack.name));
         let spoken_for = policy.credential(&pack.name).is_some()
+            || policy.credentials.iter().any(is_clients)
+            || policy.network.proxy_secret.as_ref() == Some(&pack.name)
             || policy.web.iter().any(|(ours, _)| pack.hosts.iter().any(|its| its.is_same_as(ours)));
         if !(policy.services().any(taken) || (pack.needs_secret && spoken_for)) {
             let name = Spanned::new(0..0, pack.name.clone());

@@ -25,6 +25,7 @@ pub use credential::{
 };
 pub use edit::{with_route, with_scope};
 pub use load::{PolicyError, ProjectPolicy};
+pub use pack::hosts_of_pack;
 
 use crate::{
     HostPattern, Reach, Scope, aws,
@@ -115,9 +116,14 @@ pub struct Service {
 }
 
 impl Policy {
-    /// Leaves out the packs that wait for a secret which is not among these.
-    pub fn with_secrets(mut self, secrets: &BTreeSet<String>) -> Self {
-        self.services.retain(|service| !service.needs_secret || secrets.contains(&service.name));
+    /// The hosts of the pack that waits for a secret of this name.
+    pub fn pack_awaiting(&self, name: &str) -> Option<&[HostPattern]> {
+        self.service(name).filter(|service| service.needs_secret).map(|service| &*service.hosts)
+    }
+
+    /// Leaves out the packs that wait for a secret, except these.
+    pub fn with_packs(mut self, given: &BTreeSet<String>) -> Self {
+        self.services.retain(|service| !service.needs_secret || given.contains(&service.name));
         self
     }
 

@@ -42,3 +42,11 @@ pub static PACKS: LazyLock<Vec<Pack>> = LazyLock::new(|| {
     ];
     texts.iter().map(|text| toml::from_str(text).expect("a built-in pack is valid")).collect()
 });
+
+pub fn hosts_of_pack(name: &str) -> Vec<String> {
+    let packs = PACKS.iter().filter(|pack| pack.name == name);
+    packs
+        .flat_map(|pack| pack.hosts.iter().chain(&pack.login_hosts))
+        .map(ToString::to_string)
+        .collect()
+}

@@ -4,7 +4,7 @@ pub mod config;
 #[cfg(test)]
 mod config_tests;
 pub mod copies;
-mod index;
+pub mod index;
 pub mod keys;
 pub mod personal;
 

@@ -8,7 +8,7 @@ mod arrivals;
 mod findings;
 mod held;
 mod hidden;
-mod names;
+pub mod names;
 mod originals;
 mod scripts;
 mod sockets;

@@ -145,7 +145,6 @@ fn headers(name: &str, server: &Value, headers: &Variables, label: &str) -> Vec<
             hosts: vec![host],
             usual: false,
             implied: false,
-            model: false,
             shared: true,
             env: Vec::new(),
             credential,

@@ -18,7 +18,7 @@ use variables::Variables;
 use super::{
     files::{self, LARGEST_IN_WORKSPACE, LARGEST_OWN},
     sighting::Sighting,
-    workspace::{Workspace, is_env_file},
+    workspace::Workspace,
 };
 use crate::home::{user_home, variable};
 
@@ -59,7 +59,8 @@ impl Search {
 
     fn env_files(&mut self) {
         let files = self.workspace.iter().flat_map(|workspace| &workspace.files);
-        let mut paths: Vec<_> = files.filter(|path| is_env_file(path)).cloned().collect();
+        let mut paths: Vec<_> =
+            files.filter(|path| esclusa_sandbox::is_env_path(path)).cloned().collect();
         // The first one found is bound, and an agent is better off with a key for development.
         paths.sort_by_key(|path| self.label(path).to_ascii_lowercase().contains("prod"));
         for path in paths {
