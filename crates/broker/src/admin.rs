@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fs, path::Path};
 
-use esclusa_gate::{Policy, policy::ProjectPolicy};
+use esclusa_gate::{Policy, policy::{ProjectPolicy, SshHost}};
 use esclusa_protocol::{
     Digest, Target,
     control::{Explanation, Failure, PolicySource, Reply},
@@ -14,7 +14,7 @@ use crate::{
     Broker,
     execute::Roots,
     invalid,
-    rules::{LOGINS, POLICY, Rules, TRUSTED_PROJECTS, change_packs, document, set_document},
+    rules::{HOST_KEYS, LOGINS, POLICY, Rules, TRUSTED_PROJECTS, change_packs, document, set_document},
 };
 
 const REMEMBERED_LOGINS: usize = 256;
@@ -90,6 +90,24 @@ impl Broker {
         self.change(Epoch::Next, |vault| {
             self.note(Event::LoginsChanged { trusted: Vec::new(), forgotten: true });
             set_document(vault, LOGINS, &[(); 0])
+        })
+    }
+
+    pub fn forget_host_key(&self, name: &str) -> Reply<()> {
+        let rules = self.rules();
+        let host = rules.policy.ssh_host(name).filter(|host| host.host_keys.is_empty() && !rules.host_keys(host).is_empty());
+        let none = || invalid(format!("no key of {name:?} was accepted on a card; one in the policy is changed there"));
+        self.set_host_key(host.ok_or_else(none)?, None)
+    }
+
+    pub(crate) fn set_host_key(&self, host: &SshHost, key: Option<&str>) -> Reply<()> {
+        self.change(if key.is_some() { Epoch::Same } else { Epoch::Next }, |vault| {
+            let (place, key) = (host.place(), key.map(str::to_owned));
+            self.journal()?.commit(Event::HostKeyChanged { place: place.clone(), key: key.clone() })?;
+            let mut keys: BTreeMap<String, String> = document(vault, HOST_KEYS)?;
+            keys.remove(&place);
+            keys.extend(key.map(|key| (place, key)));
+            set_document(vault, HOST_KEYS, &keys)
         })
     }
 

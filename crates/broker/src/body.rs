@@ -1,11 +1,12 @@
 //! A request's body: held in memory, sealed on disk, or watched as it streams.
 
-use std::{collections::BTreeSet, path::Path, sync::Arc, time::Duration};
+use std::{ sync::Arc, time::Duration};
 
-use bytes::{Bytes, BytesMut};
-use esclusa_gate::{FormGuard, Meaning, Objection};
-use esclusa_protocol::{Body, Code, HttpRequest, Target};
+use bytes::Bytes;
+use esclusa_gate::{Carried, FormGuard, Meaning, Objection};
+use esclusa_protocol::{Body, Code, Target};
 use futures_util::{StreamExt, stream};
+use http::HeaderMap;
 use http_body_util::{BodyExt, BodyStream, Empty, Full, StreamBody, combinators::UnsyncBoxBody};
 use hyper::body::Frame;
 
@@ -17,7 +18,7 @@ use crate::{
     journal::{Ending, Tally},
     outbound::Lookout,
     rules::Rules,
-    spool::{PIECE, Spool},
+    spool::Spool,
 };
 
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -37,6 +38,8 @@ pub enum Rest {
     #[default]
     Nothing,
     Unread(Stream),
+ /// One side of a conversation, which is never read ahead.
+ Talk(Stream),
     Spooled(Arc<Spool>),
 }
 
@@ -53,6 +56,13 @@ pub struct Watch {
 /// Bytes that count against a budget for as long as anything refers to them.
 struct Held(Vec<u8>, Charge);
 
+/// Reads all of a body so that a person can be shown it.
+pub struct Gathering {
+ watch: Watch,
+ spool: Spool,
+ hasher: blake3::Hasher,
+}
+
 impl AsRef<[u8]> for Held {
     fn as_ref(&self) -> &[u8] {
         &self.0
@@ -60,14 +70,13 @@ impl AsRef<[u8]> for Held {
 }
 
 impl Watch {
-    pub fn new(
-        request: &HttpRequest,
+    pub fn new(headers: Option<&HeaderMap>,
         meaning: &mut Meaning,
         rules: &Rules,
         session: &Session,
     ) -> Self {
         let left = rules.policy.limits.upload_mib.map_or(u64::MAX, mib);
-        let lookout = Lookout::new(request, meaning, rules, &session.protected);
+        let lookout = Lookout::new(headers, meaning, rules, &session.protected);
         let tally =
             rules.keys.as_ref().map(|keys| Arc::new(Mutex::new(Tally::new(keys.scrubber.clone()))));
         Self { left, form: meaning.guard.take(), lookout, writer: None, tally }
@@ -81,8 +90,8 @@ impl Watch {
         ending: &mut Ending,
     ) -> Self {
         ending.streamed = self.tally.clone();
-        self.writer =
-            (!meaning.class.is_read()).then(|| (session.clone(), meaning.targets.clone()));
+        // A conversation cannot be read ahead, and its card has said that it goes unseen.
+ self.writer = (!meaning.class.is_read() && meaning.ssh.is_none()).then(|| (session.clone(), meaning.targets.clone()));
         self
     }
 
@@ -129,45 +138,43 @@ pub async fn hold(stream: &mut Stream, limit: u64, charge: Charge) -> Result<Byt
     Ok(Bytes::from_owner(held))
 }
 
-/// Reads all of a body so that a person can be shown it. Adds what it seems to hold to `shapes`.
-pub async fn spool(
-    stream: &mut Stream,
-    mut watch: Watch,
-    folder: &Path,
-    mut charge: Charge,
-    shapes: &mut BTreeSet<&'static str>,
-) -> Result<(Body, Rest), Objection> {
-    let unwritable =
-        |error| Objection::new(Code::TooLarge, format!("the body cannot wait on disk: {error}"));
-    let (mut buffer, mut hasher, mut spooled) = (BytesMut::new(), blake3::Hasher::new(), None);
-    while let Some(chunk) = next_chunk(stream).await? {
-        watch.check(&chunk)?;
-        charge.add(chunk.len())?;
-        hasher.update(&chunk);
-        buffer.extend_from_slice(&chunk);
-        while buffer.len() > PIECE {
-            let piece = buffer.split_to(PIECE).freeze();
-            let (spool, _) = match &mut spooled {
-                Some(spooled) => spooled,
-                None => spooled.insert((Spool::create(folder).map_err(unwritable)?, piece.clone())),
-            };
-            spool.append(&piece).map_err(unwritable)?;
-        }
+pub fn charged(bytes: Bytes, mut charge: Charge) -> Result<Bytes, Objection> {
+    charge.add(bytes.len())?;
+    Ok(Bytes::from_owner(Held(bytes.into(), charge)))
+}
+
+impl Gathering {
+    pub fn new(watch: Watch, session: &Session) -> Self {
+        Self { watch, spool: session.spool(), hasher: blake3::Hasher::new() }
     }
-    shapes.append(&mut watch.lookout.shapes);
-    let Some((mut spool, start)) = spooled else {
-        return Ok((Body::Held(buffer.freeze()), Rest::Nothing));
-    };
-    spool.append(&buffer).map_err(unwritable)?;
-    spool.charge = Some(charge);
-    Ok((
-        Body::Spooled { start, length: hasher.count(), digest: hasher.finalize().into() },
-        Rest::Spooled(Arc::new(spool)),
-    ))
+
+    /// For a body that is read before the gate has said where it goes.
+    pub fn strictly(session: &Session) -> Result<Self, Objection> {
+        let left = session.broker.rules().policy.limits.upload_mib.map_or(u64::MAX, mib);
+        let lookout = Lookout::strictly(session)?;
+        Ok(Self::new(Watch { left, form: None, lookout, writer: None, tally: None }, session))
+    }
+
+    pub fn add(&mut self, chunk: &Bytes) -> Result<(), Objection> {
+        self.watch.check(chunk)?;
+        self.hasher.update(chunk);
+        self.spool.append(chunk)
+    }
+
+    /// Adds what the body seems to hold to `found`.
+    pub fn finish(mut self, found: &mut Carried) -> Result<(Body, Rest), Objection> {
+        found.shapes.append(&mut self.watch.lookout.shapes);
+        let start = self.spool.piece(0).map_err(|error| Objection::new(Code::TooLarge, error.to_string()))?;
+        let (length, digest) = (self.hasher.count(), self.hasher.finalize().into());
+        if length == start.len() as u64 {
+            return Ok((Body::Held(start), Rest::Nothing));
+        }
+        Ok((Body::Spooled { start, length, digest }, Rest::Spooled(Arc::new(self.spool))))
+    }
 }
 
 /// Trailers are dropped, since no card would show them.
-async fn next_chunk(stream: &mut Stream) -> Result<Option<Bytes>, Objection> {
+pub async fn next_chunk(stream: &mut Stream) -> Result<Option<Bytes>, Objection> {
     let broken =
         |why: &str| Objection::new(Code::BodyUnfinished, format!("the body {why} before its end"));
     loop {
@@ -184,25 +191,20 @@ async fn next_chunk(stream: &mut Stream) -> Result<Option<Bytes>, Objection> {
 impl Rest {
     /// The body as it is sent.
     pub fn into_stream(self, body: &Body, watch: impl FnOnce() -> Watch) -> Stream {
-        match (self, body) {
-            (Self::Nothing, Body::Held(bytes)) => whole(bytes.clone()),
-            (Self::Nothing, _) => whole(Bytes::new()),
-            (Self::Spooled(spool), _) => {
-                let pieces = (0..)
-                    .map(move |index| spool.piece(index))
-                    .take_while(|piece| !piece.as_ref().is_ok_and(Bytes::is_empty));
-                StreamBody::new(stream::iter(pieces.map(|piece| Ok(Frame::data(piece?)))))
-                    .boxed_unsync()
-            }
-            (Self::Unread(unread), _) => {
-                let mut watch = watch();
-                let checked = BodyStream::new(unread).map(move |frame| {
-                    let frame = frame?;
-                    frame.data_ref().map_or(Ok(()), |chunk| watch.check(chunk))?;
-                    Ok(frame)
-                });
-                StreamBody::new(checked).boxed_unsync()
-            }
-        }
+        let (Self::Unread(unread) | Self::Talk(unread)) = self else { return self.gathered(body) };
+        let mut watch = watch();
+        let checked = BodyStream::new(unread).map(move |frame| {
+            let frame = frame?;
+            frame.data_ref().map_or(Ok(()), |chunk| watch.check(chunk))?;
+            Ok(frame)
+        });
+        StreamBody::new(checked).boxed_unsync()
+    }
+
+    /// What of the body has been read and checked.
+    pub fn gathered(self, body: &Body) -> Stream {
+        let Self::Spooled(spool) = self else { return whole(body.start_shared()) };
+        let pieces = (0..).map(move |index| spool.piece(index)).take_while(|piece| !piece.as_ref().is_ok_and(Bytes::is_empty));
+        StreamBody::new(stream::iter(pieces.map(|piece| Ok(Frame::data(piece?))))).boxed_unsync()
     }
 }

@@ -134,7 +134,10 @@ impl Broker {
     /// Lets time pass: cards expire, and an idle vault locks. True if it has just locked.
     pub fn tick(&self) -> bool {
         let (sessions, rules) = (self.sessions(), self.rules());
-        sessions.iter().for_each(|session| session.expire_cards());
+        for session in &sessions {
+ session.expire_cards();
+ session.links().log_out_of_idle_hosts(rules.epoch);
+ }
         let limit = if sessions.is_empty() {
             rules.policy.timers.lock
         } else {

@@ -8,9 +8,9 @@ use std::{
 use esclusa_audit::{Commit, Log, Receipt};
 use esclusa_gate::{Meaning, Traffic};
 use esclusa_protocol::{
-    Action, Digest,
+    Action, Body, Digest,
     control::{Failure, Reply},
-    record::{self, BodyView, Event, Outcome, Record},
+    record::{self, BodyView, Event, Outcome, Record, Recording},
 };
 
 use parking_lot::Mutex;
@@ -33,6 +33,7 @@ pub struct Ending {
     pub status: Option<u16>,
     outcome: Option<Outcome>,
     pub streamed: Option<Arc<Mutex<Tally>>>,
+ pub recording: Option<Recording>,
 }
 
 /// What the log keeps of a body that streams by.
@@ -112,7 +113,7 @@ impl Journal {
     }
 
     pub fn ending(&self, id: String) -> Ending {
-        Ending { journal: self.clone(), id, status: None, outcome: None, streamed: None }
+        Ending { journal: self.clone(), id, status: None, outcome: None, streamed: None, recording: None }
     }
 }
 
@@ -125,6 +126,11 @@ impl Ending {
         self.outcome.get_or_insert(Outcome::Done { status: self.status });
     }
 
+    pub fn exited(&mut self, status: u32) {
+        self.status = Some(status.try_into().unwrap_or(u16::MAX));
+        self.done();
+    }
+
     pub fn failed(&mut self, why: String) {
         self.outcome.get_or_insert(Outcome::Failed { why });
     }
@@ -134,35 +140,42 @@ impl Drop for Ending {
     fn drop(&mut self) {
         let outcome = self.outcome.take().unwrap_or(Outcome::Abandoned { status: self.status });
         let body = self.streamed.as_ref().map(|tally| tally.lock().view());
-        self.journal.note(Event::Outcome { id: self.id.as_str().into(), outcome, body });
+        self.journal.note(Event::Outcome { id: self.id.as_str().into(), outcome, body, recording: self.recording.take() });
     }
 }
 
 /// The request as the log keeps it. Headers are left out, since they hold the agent's own logins.
 pub fn redacted<'a>(action: &'a Action, meaning: &Meaning, rules: &Rules) -> record::Request<'a> {
-    let (Some(keys), Some(request)) = (&rules.keys, action.http()) else {
+    let Some(keys) = &rules.keys else {
         // A locked vault cannot tell what is secret, so only the site is kept.
         let site = action
             .http()
             .map(|request| format!("{}://{}/…", request.scheme.name(), request.site()));
         return record::Request {
             method: action.verb().into(),
-            url: site.unwrap_or_else(|| action.url()),
+            url: site.unwrap_or_else(|| action.url()), command: String::new(),
             body: None,
         };
     };
-    let measure =
-        Some(&request.body).filter(|body| !body.is_empty()).and_then(|body| body.measure());
     let withheld = meaning.traffic == Traffic::Login || meaning.carried.forbidden.is_some();
-    let start = if withheld { &[] } else { request.body.start() };
-    let body = measure.map(|measure| view(&keys.scrubber, start, measure));
-    let mut url = rules.redact(request.url());
-    url.truncate(url.floor_char_boundary(LONGEST_URL));
+    let body = action.body().filter(|body| !body.is_empty()).and_then(|body| {
+        let start = match body {
+            _ if withheld => Vec::new().into(),
+            Body::Push(push) => push.to_string().into_bytes().into(),
+            other => std::borrow::Cow::Borrowed(other.start()),
+        };
+        Some(view(&keys.scrubber, &start, body.measure()?))
+    });
+    let [url, command] = [action.url(), action.subject().to_owned()].map(|text| {
+        let mut text = rules.redact(text);
+        text.truncate(text.floor_char_boundary(LONGEST_URL));
+        text
+    });
     let verb = action.verb();
     let method = if keys.scrubber.finds(verb.as_bytes(), Sought::All) {
         rules.redact(verb.to_owned()).into()
     } else {
         verb.into()
     };
-    record::Request { method, url, body }
+    record::Request { method, url, command, body }
 }

@@ -11,7 +11,7 @@ use esclusa_gate::{HostPattern, Policy, Scope, login_target, policy::ProjectPoli
 use esclusa_protocol::{
     Authority, Host, Scheme, Target,
     control::{self, Failure, Launch, Listener, Openings, Plan, Reply, Role},
-    record::Event,
+    inside, record::Event,
 };
 
 use crate::{
@@ -28,13 +28,15 @@ const PROXY: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::LOCALHOST, 19371);
 pub struct Ends {
     pub tell: Box<dyn Fn(control::Event) + Send + Sync>,
     pub stop: Box<dyn Fn() + Send + Sync>,
+ /// Starts a process that answers lookups from the repositories in which the agent's Git is at work.
+ pub serve_objects: Box<dyn Fn() -> Option<std::process::Child> + Send + Sync>,
 }
 
 impl Broker {
     pub fn open_session(
         self: &Arc<Self>,
         launch: Launch,
-        ca_pem: String,
+        ca_pem: String, ssh_host_key: String,
         ends: Ends,
     ) -> Reply<(Arc<Session>, Plan)> {
         let rules = self.rules();
@@ -94,8 +96,7 @@ impl Broker {
             session: terms.id.clone(),
             ca_pem: ca_pem + &rules.roots.pem,
             placeholders: variables,
-            files,
-            notices,
+            files, notices, ssh_host_key, has_ssh_hosts: !policy.ssh.is_empty(), signs_commits: policy.signing_key.is_some(),
             openings,
             listeners,
         };
@@ -165,7 +166,7 @@ fn listeners(policy: &Policy, scope: &Scope) -> Vec<Listener> {
         .chain(policy.ports())
         .chain(scope.web_ports())
         .collect();
-    let mut listeners = vec![Listener { address: PROXY, role: Role::Proxy }];
+    let mut listeners = vec![Listener { address: PROXY, role: Role::Proxy }, Listener { address: inside::ADDRESS, role: Role::Inside }];
     let mut listen = |address, port, role| {
         let address = SocketAddrV4::new(address, port);
         if listeners.iter().all(|listener| listener.address != address) {

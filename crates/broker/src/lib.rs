@@ -6,6 +6,7 @@ mod body;
 mod broker;
 mod budget;
 mod execute;
+mod git;
 mod journal;
 mod launch;
 mod material;
@@ -18,12 +19,15 @@ mod scrub;
 mod secrets;
 mod session;
 mod spool;
+mod ssh;
 mod submit;
 
 pub use body::{BoxError, Stream};
 pub use broker::{Broker, Folders};
-pub use execute::{Socket, Tunnel, strip_hop_headers};
+pub use execute::{Exit, Printed, Socket, Tunnel, strip_hop_headers};
 pub use launch::{CAPTURE_ADDRESS, Ends};
+pub use material::{is_locked_key, unlock_key};
+pub use ssh::SshCall;
 pub use permit::Permit;
 pub use session::Session;
 

@@ -2,6 +2,7 @@
 
 use aws_lc_rs::signature::RsaKeyPair;
 use esclusa_gate::policy::{Credential, Source};
+use russh::keys::{Error, PrivateKey, decode_secret_key, ssh_key::LineEnding};
 use serde::Deserialize;
 
 use crate::{execute::as_sent, obtain::SoleAccessToken};
@@ -44,12 +45,30 @@ pub fn rsa_key(secret: &str) -> Result<RsaKeyPair, &'static str> {
     key.ok_or("is not an RSA private key in PEM; give the app's .pem file on standard input")
 }
 
+pub fn ssh_key(secret: &str) -> Result<PrivateKey, &'static str> {
+    decode(secret, None).map_err(|_| "is not an SSH private key that needs no passphrase; give the key's file, not its .pub")
+}
+
+pub fn is_locked_key(text: &str) -> bool {
+    text.contains("ENCRYPTED") && text.contains("PRIVATE KEY-----") || matches!(decode(text, None), Err(Error::KeyIsEncrypted))
+}
+
+/// The same key with no passphrase, since the vault protects it from here on.
+pub fn unlock_key(text: &str, passphrase: &str) -> Option<String> {
+    Some(decode(text, Some(passphrase)).ok()?.to_openssh(LineEnding::LF).ok()?.to_string())
+}
+
+fn decode(text: &str, passphrase: Option<&str>) -> Result<PrivateKey, Error> {
+    decode_secret_key(&text.trim().lines().map(str::trim).collect::<Vec<_>>().join("\n"), passphrase)
+}
+
 /// Why this cannot be that credential's secret.
 pub fn check(credential: &Credential, secret: &str) -> Result<(), &'static str> {
     match credential.source {
         Source::Aws(_) => AwsKeys::read(secret).map(drop),
         Source::GithubApp(_) => rsa_key(secret).map(drop),
-        Source::Token | Source::OAuth(_) => Ok(()),
+        Source::SshKey => ssh_key(secret).map(drop),
+ Source::Token | Source::OAuth(_) => Ok(()),
     }
 }
 

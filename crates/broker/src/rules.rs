@@ -2,11 +2,11 @@
 
 use std::{
     borrow::Cow,
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
 
-use esclusa_gate::Policy;
+use esclusa_gate::{Policy, policy::SshHost};
 use esclusa_protocol::{
     Target,
     control::{PolicySource, Reply},
@@ -26,6 +26,7 @@ use crate::{
 
 /// The vault's documents.
 pub const POLICY: &str = "policy";
+pub const HOST_KEYS: &str = "host-keys";
 pub const LOGINS: &str = "logins";
 /// The packs that were given their secret, as opposed to one that only has their name.
 pub const PACKS: &str = "packs";
@@ -39,6 +40,8 @@ pub struct Rules {
     /// The names that have a secret, in the vault or by a command.
     pub secrets: BTreeSet<String>,
     pub logins: Vec<Target>,
+ /// The SSH host keys that a person accepted on a card, by their place.
+ accepted_keys: BTreeMap<String, String>,
     /// `None` while the vault is locked.
     pub keys: Option<Keys>,
 }
@@ -55,7 +58,7 @@ impl Rules {
             policy,
             roots: Arc::default(),
             secrets: BTreeSet::new(),
-            logins: Vec::new(),
+            logins: Vec::new(), accepted_keys: BTreeMap::new(),
             keys: None,
         }
     }
@@ -92,9 +95,15 @@ impl Rules {
             ),
             roots: Arc::new(Roots::new(&source.ca_pems).map_err(invalid)?),
             secrets,
-            logins: document(vault, LOGINS)?,
+            logins: document(vault, LOGINS)?, accepted_keys: document(vault, HOST_KEYS)?,
             keys: Some(keys),
         })
+    }
+
+    /// The policy's own word takes the place of a key from a card.
+    pub fn host_keys(&self, host: &SshHost) -> Vec<String> {
+        let accepted = self.accepted_keys.get(&host.place()).filter(|_| host.host_keys.is_empty());
+        host.host_keys.iter().chain(accepted).cloned().collect()
     }
 
     pub fn secret(&self, name: &str) -> Option<&Arc<str>> {

@@ -68,8 +68,8 @@ impl Broker {
         let rules = self.with_vault(|_| Ok(self.rules()))?;
         match rules.policy.credential(name).map(|credential| &credential.source) {
             Some(Source::Aws(_)) => Ok(vec!["the access key id", "the secret access key"]),
-            Some(Source::GithubApp(_)) => Err(invalid(format!(
-                "a private key has many lines; run `esclusa secret add {name} < KEY.pem`"
+            Some(Source::GithubApp(_) | Source::SshKey) => Err(invalid(format!(
+                "a private key has many lines; run `esclusa secret add {name} < KEY-FILE`"
             ))),
             _ => Ok(Vec::new()),
         }

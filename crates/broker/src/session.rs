@@ -1,7 +1,7 @@
 //! One authorised run of an agent.
 
 use std::{
-    collections::BTreeSet,
+    
     path::PathBuf,
     sync::{
         Arc,
@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 use crate::{
     Broker, Ends,
     approval::Desk,
-    budget::Budget,
+    body::mib, budget::Budget, git::Remotes, spool::Spool,
     execute::Links,
     invalid,
     journal::{Journal, now},
@@ -41,7 +41,10 @@ pub struct Session {
     /// Each with the time at which it expires.
     pub(crate) grants: Mutex<Vec<(Grant, u64)>>,
     pub(crate) memory: Budget,
-    pub(crate) disk: Budget,
+    disk: Budget,
+ pub(crate) remotes: Remotes,
+ /// Held while a new host key is asked about.
+ pub(crate) pinning: tokio::sync::Mutex<()>,
     pub(crate) protected: Protected,
     /// The targets of writes that were cut on their way.
     cut_writes: Mutex<Vec<Target>>,
@@ -67,7 +70,7 @@ pub(crate) struct Terms {
 
 impl Session {
     pub(crate) fn new(broker: Arc<Broker>, journal: Journal, terms: Terms, ends: Ends) -> Self {
-        let (desk, answering, grants, memory, disk, cut_writes, links, revoked, actions) =
+        let (desk, answering, grants, memory, disk, remotes, pinning, cut_writes, links, revoked, actions) =
             Default::default();
         let protected = Protected::new(&terms.placeholders);
         Self {
@@ -79,8 +82,7 @@ impl Session {
             answering,
             grants,
             memory,
-            disk,
-            protected,
+            disk, remotes, pinning, protected,
             cut_writes,
             links,
             revoked,
@@ -162,6 +164,11 @@ impl Session {
         self.links.lock().clone()
     }
 
+    pub(crate) fn spool(&self) -> Spool {
+        let charge = self.disk.open(mib(self.broker.rules().policy.limits.spool_mib));
+        Spool::new(&self.broker.folders.spool, charge)
+    }
+
     pub(crate) fn next_action_id(&self) -> String {
         format!("{}-{}", self.id(), self.actions.fetch_add(1, Ordering::Relaxed) + 1)
     }
@@ -183,18 +190,12 @@ impl Session {
         reasons.into_iter().find_map(|(holds, code)| holds.then_some(code))
     }
 
-    /// `shapes` were found in the part of the body that waits on disk.
-    pub(crate) fn decide(
-        &self,
-        action: &Action,
-        rules: &Rules,
-        shapes: &BTreeSet<&'static str>,
-    ) -> Decision {
+    /// `found` is from the part of the body that waits on disk.
+    pub(crate) fn decide(&self, action: &Action, rules: &Rules, found: &Carried) -> Decision {
         let inspect = |meaning: &Meaning| {
-            let inspect = |request| outbound::inspect(request, meaning, rules, &self.protected);
-            let mut carried: Carried = action.http().map(inspect).unwrap_or_default();
-            carried.shapes.extend(shapes);
-            carried
+            let mut carried = outbound::inspect(action, meaning, rules, &self.protected);
+            carried.shapes.extend(&found.shapes);
+            Carried { forbidden: carried.forbidden.or(found.forbidden.clone()), ..carried }
         };
         let time = now();
         let grants: Vec<Grant> = self
@@ -213,7 +214,8 @@ impl Session {
             placeholders: &self.terms.placeholders,
             secrets: &rules.secrets,
             logins: &rules.logins,
-            inspect: &inspect,
+            speaks_git: action.http().is_some_and(|request| self.remotes.has_answered(request)),
+ inspect: &inspect,
         };
         esclusa_gate::decide(action, &rules.policy, &situation)
     }

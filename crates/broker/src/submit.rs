@@ -1,8 +1,8 @@
 //! The path of one action: gate, person if asked, log, permit.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
-use esclusa_gate::{Decision, Meaning, Objection, Question, Verdict, reads_whole_body};
+use esclusa_gate::{Carried, Decision, GitCall, Meaning, Objection, Question, Verdict, reads_whole_body};
 use esclusa_protocol::{
     Action, Authority, Body, Class, Code, HttpRequest, Refusal, control,
     record::{self, Event, Intent},
@@ -13,7 +13,7 @@ use hyper::{body::Body as _, upgrade::OnUpgrade};
 use crate::{
     Permit, Session, Stream, Tunnel,
     approval::{Asking, Heard},
-    body::{self, LARGEST_HELD, MEMORY, Rest, SMALL, Watch, mib},
+    body::{self, Gathering, LARGEST_HELD, MEMORY, Rest, SMALL, Watch, mib},
     execute::Links,
     journal::redacted,
     rules::Rules,
@@ -28,7 +28,9 @@ pub(crate) struct Case<'a> {
     pub id: String,
     /// The card that a person answered for it.
     pub card: Option<String>,
-    shapes: BTreeSet<&'static str>,
+    /// What was found, and what went wrong, while its body was read.
+ pub found: Carried,
+ pub objection: Option<Objection>,
 }
 
 /// What a verdict rests on.
@@ -49,10 +51,13 @@ impl Session {
         unread: Option<Stream>,
         upgrade: Option<OnUpgrade>,
     ) -> Result<Response<Stream>, Refusal> {
-        let permit = self
-            .case()
-            .clear(Action::Http(request), unread.map_or(Rest::Nothing, Rest::Unread))
-            .await?;
+        // Boxed, so that other requests do not carry their state.
+        let rest = match (GitCall::of(&request).map(|(call, _)| call), unread) {
+            (Some(GitCall::Push), Some(input)) => return Box::pin(self.push_over_http(request, input)).await,
+            (Some(call @ (GitCall::ListForFetch | GitCall::ListForPush)), None) => return Box::pin(self.list_refs(request, call)).await,
+            (_, unread) => unread.map_or(Rest::Nothing, Rest::Unread),
+        };
+        let permit = self.case().clear(Action::Http(request), rest).await?;
         permit.send(self, upgrade).await
     }
 
@@ -62,6 +67,15 @@ impl Session {
 
     /// Records something that a door could not read as one action.
     pub async fn refuse_unreadable(&self, method: &str, url: String, reason: String) -> Refusal {
+        self.refuse(method, url, Objection::new(Code::AmbiguousRequest, reason)).await
+    }
+
+    /// Records a request for something that a door does not offer.
+    pub async fn refuse_unoffered(&self, method: &str, url: String, reason: &str) -> Refusal {
+        self.refuse(method, url, Objection::new(Code::DeniedRoute, reason)).await
+    }
+
+    pub(crate) async fn refuse(&self, method: &str, url: String, objection: Objection) -> Refusal {
         let (case, rules) = (self.case(), self.broker.rules());
         let shown = |text: String| {
             if rules.keys.is_some() {
@@ -77,28 +91,30 @@ impl Session {
             targets: Vec::new().into(),
             credential: None,
             verdict: record::Verdict::Deny,
-            rule: Some(2),
+            rule: Some(if self.halted(&rules) == Some(objection.code) { 1 } else { 2 }),
             card: None,
             code: None,
             reason: None,
             request: record::Request {
                 method: shown(method.to_owned()).into(),
-                url: shown(url),
+                url: shown(url), command: String::new(),
                 body: None,
             },
         };
         self.protected.redact(&mut intent);
-        case.refuse(intent, Objection::new(Code::AmbiguousRequest, shown(reason))).await
+        let reason = if intent.rule == Some(1) { objection.reason } else { shown(objection.reason) };
+ case.refuse(intent, Objection::new(objection.code, reason)).await
     }
 
-    fn case(&self) -> Case<'_> {
-        Case { session: self, id: self.next_action_id(), card: None, shapes: BTreeSet::new() }
+    pub(crate) fn case(&self) -> Case<'_> {
+        Case { session: self, id: self.next_action_id(), card: None, found: Carried::default(), objection: None }
     }
 }
 
 impl Case<'_> {
-    async fn clear(mut self, mut action: Action, mut rest: Rest) -> Result<Permit, Refusal> {
-        let mut objection = hold_if_needed(&mut action, &mut rest, self.session).await.err();
+    pub async fn clear(mut self, mut action: Action, mut rest: Rest) -> Result<Permit, Refusal> {
+        let held = hold_if_needed(&mut action, &mut rest, self.session).await;
+ let mut objection = self.objection.take().or(held.err());
         // Every wait leads back here, so that nothing passes on a verdict from before it.
         loop {
             let (verdict, ruling) = self.judge(&action, objection);
@@ -127,7 +143,7 @@ impl Case<'_> {
         let Rest::Unread(stream) = rest else { return false };
         let is_short =
             stream.size_hint().exact().is_some_and(|length| length <= LARGEST_READ_FIRST);
-        !meaning.class.is_read() && (is_short || self.session.reads_first(&meaning.targets))
+        meaning.ssh.is_some() || (!meaning.class.is_read() && (is_short || self.session.reads_first(&meaning.targets)))
     }
 
     /// The gate's verdict, with what has happened since it last spoke.
@@ -135,7 +151,7 @@ impl Case<'_> {
         let session = self.session;
         // The links come first, so that a lock or revocation after the verdict has cut them.
         let (links, rules) = (session.links(), session.broker.rules());
-        let Decision { meaning, verdict, rule } = session.decide(action, &rules, &self.shapes);
+        let Decision { meaning, verdict, rule } = session.decide(action, &rules, &self.found);
         let verdict = match (verdict, objection) {
             (Verdict::Deny(halt), _) if rule == 1 => Verdict::Deny(halt),
             (_, Some(objection)) | (Verdict::Deny(objection), None) => Verdict::Deny(objection),
@@ -169,18 +185,16 @@ impl Case<'_> {
         rest: &mut Rest,
         mut ruling: Ruling,
     ) -> Result<(), Objection> {
-        if let (Action::Http(request), Rest::Unread(stream)) = (action, &mut *rest) {
-            let charge = self.session.disk.open(mib(ruling.rules.policy.limits.spool_mib));
-            let watch = Watch::new(request, &mut ruling.meaning, &ruling.rules, self.session);
-            (request.body, *rest) = body::spool(
-                stream,
-                watch,
-                &self.session.broker.folders.spool,
-                charge,
-                &mut self.shapes,
-            )
-            .await?;
+        let Rest::Unread(stream) = rest else { return Ok(()) };
+        let headers = action.http().map(|request| &request.headers);
+        let watch = Watch::new(headers, &mut ruling.meaning, &ruling.rules, self.session);
+        let mut gathering = Gathering::new(watch, self.session);
+        while let Some(chunk) = body::next_chunk(stream).await? {
+            gathering.add(&chunk)?;
         }
+        let (body, gathered) = gathering.finish(&mut self.found)?;
+        action.set_body(body);
+        *rest = gathered;
         Ok(())
     }
 

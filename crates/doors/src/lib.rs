@@ -1,9 +1,12 @@
 //! The ways in. A door only translates: it parses once, and refuses what is ambiguous.
 
 mod ca;
+mod inside;
 mod names;
 mod proxy;
+mod ssh;
 
 pub use ca::{Ca, CaError};
 pub use names::serve_names;
 pub use proxy::Proxy;
+pub use ssh::SshServer;

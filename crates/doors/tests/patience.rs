@@ -45,7 +45,7 @@ fn open_session(home: &Path) -> (Arc<Session>, Plan) {
         .unwrap();
     let launch = Launch { allow: vec!["web:b.test".into()], ..Launch::default() };
     broker
-        .open_session(launch, String::new(), Ends { tell: Box::new(drop), stop: Box::new(|| ()) })
+        .open_session(launch, String::new(), Ends { tell: Box::new(drop), stop: Box::new(|| ()), serve_objects: Box::new(|| None) })
         .unwrap()
 }
 

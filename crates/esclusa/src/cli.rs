@@ -93,18 +93,30 @@ pub enum Command {
     Daemon,
     #[command(hide = true)]
     DemoAgent { tracker: String },
+ #[command(hide = true, subcommand)]
+ Inside(crate::inside::Command),
+ #[command(hide = true)]
+ GitObjects { folders: Vec<PathBuf> },
 }
 
 #[derive(Subcommand)]
 pub enum Secret {
     /// Store a secret, read from a hidden prompt or standard input
-    Add { name: String },
+    Add(NewSecret),
     /// Replace a secret; its old value is still scrubbed and kept from leaving
-    Rotate { name: String },
+    Rotate(NewSecret),
     /// List the secrets' names
     List,
     /// Remove a secret
     Rm { name: String },
+}
+
+#[derive(Args)]
+pub struct NewSecret {
+    pub name: String,
+    /// For a private key that has a passphrase, which is otherwise asked for
+    #[arg(long, value_name = "FILE")]
+    pub key_passphrase_file: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -117,6 +129,8 @@ pub enum Policy {
     Trust,
     /// Stop trusting the agents' subscription logins, so that each asks again
     ForgetLogins,
+ /// Forget the SSH host key that a card accepted, so that the next one asks
+ ForgetHost { name: String },
 }
 
 #[derive(Subcommand)]

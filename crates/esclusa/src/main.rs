@@ -9,6 +9,7 @@ mod demo;
 mod home;
 mod import;
 mod input;
+mod inside;
 mod output;
 mod run;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use esclusa_protocol::{Action, Authority, Class, Code, HttpRequest, Scheme, Target};
 
-use crate::{HostPattern, Meaning, Placeholder, Policy, Scope, Traffic, policy::Confirm};
+use crate::{HostPattern, Meaning, Place, Placeholder, Policy, Scope, Traffic, Use, policy::Confirm};
 
 /// All that the gate knows of the session.
 pub struct Situation<'a> {
@@ -23,7 +23,9 @@ pub struct Situation<'a> {
     pub secrets: &'a BTreeSet<String>,
     /// Logins known to be the person's own.
     pub logins: &'a [Target],
-    /// Looks through the action for what may not go where it is going.
+    /// Whether the action's URL has answered this session as a Git repository.
+ pub speaks_git: bool,
+ /// Looks through the action for what may not go where it is going.
     pub inspect: &'a dyn Fn(&Meaning) -> Carried,
 }
 
@@ -105,6 +107,8 @@ pub fn decide(action: &Action, policy: &Policy, situation: &Situation<'_>) -> De
     let objection = match action {
         Action::Http(request) => meaning.read(request, policy, situation),
         Action::Tcp(authority) => read_tcp(authority, &mut meaning, policy, situation),
+        Action::Ssh(request) => meaning.read_ssh(request, policy, situation),
+        Action::Sign(_) => read_signing(&mut meaning, policy, situation),
     };
     meaning.carried = (situation.inspect)(&meaning);
     let objection = objection.and_then(|()| meaning.carried.forbidden.clone().map_or(Ok(()), Err));
@@ -147,6 +151,15 @@ fn read_tcp(
         .any(|granted| granted == authority)
         .then_some(())
         .ok_or(refusal)
+}
+
+/// A signature stays in the workspace until a push, which is reviewed.
+fn read_signing(meaning: &mut Meaning, policy: &Policy, situation: &Situation<'_>) -> Result<(), Objection> {
+    let none = || Objection::new(Code::DeniedRoute, "the policy has no `[git] signing_key`");
+    let credential = policy.signing_key.clone().ok_or_else(none)?;
+    (meaning.class, meaning.targets) = (Class::Mutate, vec![Target::new("git", "signature")]);
+    meaning.uses.push(Use { credential: credential.clone(), place: Place::CommitSignature });
+    if situation.secrets.contains(&credential.name) { Ok(()) } else { Err(credential.lacks_secret()) }
 }
 
 fn is_in_task(action: &Action, situation: &Situation<'_>) -> bool {
@@ -201,8 +214,8 @@ fn climb(
         return (3, ask("this credential needs a yes for every use", Vec::new()));
     }
     match class {
-        Class::Irreversible => return (4, ask("this cannot be undone", Vec::new())),
-        Class::Unknown => return (4, ask("the policy does not say what this does", Vec::new())),
+        Class::Irreversible => return (4, ask(meaning.why.unwrap_or("this cannot be undone"), Vec::new())),
+        Class::Unknown => return (4, ask(meaning.why.unwrap_or("the policy does not say what this does"), Vec::new())),
         _ => {}
     }
     // Whoever owns a login can read what is sent with it.
@@ -229,14 +242,15 @@ fn climb(
             ),
         );
     }
-    match class {
-        _ if matches!(action, Action::Tcp(_)) => (5, Verdict::Allow),
+    let declared = meaning.service.is_some() || meaning.ssh.is_some();
+ match class { _ if matches!(action, Action::Tcp(_)) => (5, Verdict::Allow),
+ _ if matches!(action, Action::Sign(_)) => (6, Verdict::Allow),
         Class::Disclose => {
             (5, unless_in_scope("this shows something to others, at a target that is not in scope"))
         }
         Class::Mutate => (6, unless_in_scope("this changes a target that is not in scope")),
-        Class::PrivateRead if meaning.service.is_some() => (7, Verdict::Allow),
-        _ if meaning.service.is_some() => (8, Verdict::Allow),
+        Class::PrivateRead if declared => (7, Verdict::Allow),
+        _ if declared => (8, Verdict::Allow),
         _ => (8, unless_in_scope("this is the first contact with this host")),
     }
 }

@@ -16,9 +16,11 @@ macro_rules! in_any_case {
 }
 
 mod address;
+mod argument;
 mod aws;
 mod fields;
 mod forms;
+mod git;
 mod graphql;
 mod hosts;
 mod identity;
@@ -32,12 +34,15 @@ pub mod policy;
 mod route;
 mod scope;
 mod shapes;
+mod ssh;
+mod template;
 mod uses;
 
 pub use address::{Reach, reach_of};
 pub use aws::Signing;
 pub use fields::names_a_credential;
 pub use forms::FormGuard;
+pub use git::GitCall;
 pub use hosts::HostPattern;
 pub use identity::login_target;
 pub use ladder::{Carried, Decision, Grant, Objection, Question, Situation, Verdict, decide};
@@ -48,4 +53,5 @@ pub use placeholder::{
 pub use policy::{Policy, PolicyError};
 pub use scope::Scope;
 pub use shapes::{LONGEST_SHAPE, Shaped, shaped};
+pub use ssh::Speech;
 pub use uses::{JsonField, Place, Use};

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use esclusa_protocol::{Authority, Class, Code, Host, HttpRequest, Scheme, Target};
+use esclusa_protocol::{Authority, Body, Class, Code, Host, HttpRequest, Scheme, Target};
 use http::Method;
 
 use crate::{
     Carried, FormGuard, Objection, Place, Policy, Reach, Situation, Use, aws, fields, graphql,
     identity, inference, json, path,
-    policy::Service,
+    GitCall, git, policy::{Service, SshHost},
     reach_of,
     route::{Effect, Reading, Route},
     uses,
@@ -21,7 +21,10 @@ pub struct Meaning {
     pub targets: Vec<Target>,
     /// The declared service, if the host is one.
     pub service: Option<Arc<Service>>,
-    /// What the executor adds.
+    pub ssh: Option<Arc<SshHost>>,
+ /// Why it has its class, where the class alone does not say.
+ pub why: Option<&'static str>,
+ /// What the executor adds.
     pub uses: Vec<Use>,
     pub carried: Carried,
     pub traffic: Traffic,
@@ -40,15 +43,25 @@ pub struct Meaning {
 /// For an action that no route names, the route that would name it alone.
 #[derive(Clone, Debug, PartialEq)]
 pub struct UnlistedRoute {
-    pub(crate) service: Option<String>,
-    pub(crate) authority: Authority,
+    pub(crate) owner: Owner,
     pub(crate) text: String,
     pub(crate) operation: Option<String>,
 }
 
+/// The table of the policy that a route belongs in.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Owner {
+    Service(String),
+    Web(Authority),
+    Ssh(String),
+}
+
 impl std::fmt::Display for UnlistedRoute {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.write_str(self.operation.as_ref().unwrap_or(&self.text))
+        match self.owner {
+            Owner::Ssh(_) => out.write_str("exactly this command"),
+            _ => out.write_str(self.operation.as_ref().unwrap_or(&self.text)),
+        }
     }
 }
 
@@ -72,12 +85,10 @@ pub fn reads_whole_body(request: &HttpRequest, policy: &Policy) -> bool {
 
 impl Meaning {
     pub fn unknown(targets: Vec<Target>) -> Self {
-        let (service, uses, carried, unlisted_route, guard) = Default::default();
+        let (service, ssh, why, uses, carried, unlisted_route, guard) = Default::default();
         Self {
             class: Class::Unknown,
-            targets,
-            service,
-            uses,
+            targets, service, ssh, why, uses,
             carried,
             traffic: Traffic::Ordinary,
             logins: Vec::new(),
@@ -126,7 +137,7 @@ impl Meaning {
         self.guard = FormGuard::new(request, &service, situation.placeholders)
             .filter(|_| self.traffic == Traffic::Ordinary && !signed);
         if let Some(guard) = &mut self.guard
-            && let esclusa_protocol::Body::Held(bytes) = &request.body
+            && let Body::Held(bytes) = &request.body
         {
             guard.check(bytes)?;
         }
@@ -236,14 +247,44 @@ impl Meaning {
                     || (exact && request.path.path() != "/");
                 let text = exact_route(request, &literal, &lenient).filter(|_| nameable);
                 self.unlisted_route = text.map(|text| UnlistedRoute {
-                    service: service.map(|service| service.name.clone()),
-                    authority: request.authority.clone(),
+                    owner: service.map_or_else(|| Owner::Web(request.authority.clone()), |it| Owner::Service(it.name.clone())),
                     text: steady(text, "*"),
                     operation: operation.clone(),
                 });
             }
             Effect::Class(_) | Effect::Graphql => {}
         }
+        let is_push = lenient.segments.last().is_some_and(|last| last.eq_ignore_ascii_case("git-receive-pack"));
+        if is_push && !request.body.is_empty() && !matches!(request.body, Body::Push(_)) {
+            return Err(git::unread_push());
+        }
+        let plain = literal.segments == lenient.segments;
+        self.read_git(request, route.map(|route| route.effect.class()), named, plain && situation.speaks_git)
+    }
+
+    /// A route's class and its own `target` still hold. `proven` says that Git has answered there.
+    fn read_git(&mut self, request: &HttpRequest, listed: Option<Class>, named: bool, proven: bool) -> Result<(), Objection> {
+        let Some((call, path)) = GitCall::of(request) else { return Ok(()) };
+        let (service, repository, read, write) = match self.service.clone() {
+            Some(service) => (service.name.clone(), git::repository(path)?, Class::PrivateRead, Class::Mutate),
+            None => ("web".into(), format!("{}/{}", web_site(request), git::repository(path)?), Class::Observe, Class::Disclose),
+        };
+        match &request.body {
+            Body::Push(push) => {
+                let routes_own = std::mem::take(&mut self.targets);
+                let floor = listed.unwrap_or(if proven { write } else { Class::Unknown });
+                self.read_push(push, &service, &repository, Some(floor));
+                if named {
+                    self.targets = routes_own;
+                }
+            }
+            _ if listed.is_some() || call == GitCall::Push || (call == GitCall::Fetch && !proven) => return Ok(()),
+            _ => {
+                let name = if self.service.is_some() { repository } else { web_site(request) };
+                (self.class, self.targets) = (read, vec![Target::new(&service, &name)]);
+            }
+        }
+        self.unlisted_route = None;
         Ok(())
     }
 

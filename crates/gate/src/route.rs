@@ -7,7 +7,7 @@ use http::Method;
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
-use crate::path::{self, Segments};
+use crate::{path::{self, Segments}, template::fill};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "RouteLine")]
@@ -117,19 +117,11 @@ impl Route {
 
     /// The name that the route's `target` gives, if it has one.
     pub fn target(&self, reading: &Reading<'_>) -> Option<String> {
-        let mut parts = self.target.as_deref()?.split('{');
-        let mut target = parts.next()?.to_owned();
-        for part in parts {
-            let (name, rest) = part.split_once('}')?;
-            let (piece, segment) = self
-                .pattern
-                .iter()
-                .zip(&reading.segments)
-                .find(|(piece, _)| piece.name() == Some(name))?;
-            target += piece.fill(segment, reading.any_case)?;
-            target += rest;
-        }
-        Some(target)
+        fill(self.target.as_deref()?, |name| {
+            let mut pairs = self.pattern.iter().zip(&reading.segments);
+            let (piece, segment) = pairs.find(|(piece, _)| piece.name() == Some(name))?;
+            piece.fill(segment, reading.any_case).map(str::to_owned)
+        })
     }
 }
 
@@ -238,7 +230,7 @@ impl Effect {
         ("deny", Self::Deny),
     ];
 
-    fn parse(name: &str) -> Result<Self, String> {
+    pub fn parse(name: &str) -> Result<Self, String> {
         let named = Self::NAMED.iter().find(|(known, _)| *known == name).map(|(_, effect)| *effect);
         named
             .map_or_else(|| name.parse().map(Self::Class), Ok)

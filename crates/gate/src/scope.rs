@@ -43,7 +43,7 @@ impl Scope {
                 Ok((host, Some(port))) => Covers::Tcp(Authority { host, port }),
                 _ => return Err(format!("write {text:?} as tcp:HOST:PORT, with no wildcard")),
             },
-            _ if service != "web" && policy.service(service).is_none() => {
+            _ if service != "web" && policy.service(service).is_none() && policy.ssh_host(service).is_none() => {
                 return Err(format!(
                     "{text:?} names no service of the policy; `esclusa explain` lists them"
                 ));

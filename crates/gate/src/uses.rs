@@ -2,7 +2,7 @@
 
 use std::{fmt, ops::Range, sync::Arc};
 
-use esclusa_protocol::{Code, HttpRequest};
+use esclusa_protocol::{Account, Code, HttpRequest};
 use http::{HeaderName, Method, header::AUTHORIZATION};
 
 use crate::{
@@ -34,6 +34,8 @@ pub enum Place {
     Json(Range<usize>),
     Message(JsonField),
     Signature(aws::Signing),
+ SshLogin(Account),
+ CommitSignature,
 }
 
 /// A field that may hold this placeholder and nothing else.
@@ -228,7 +230,9 @@ impl fmt::Display for Place {
             Self::Basic { .. } => write!(out, "authorization, as basic"),
             Self::Header(name) => write!(out, "the header {name}"),
             Self::Query(name) => write!(out, "the query's `{name}`"),
-            Self::Path(_) => write!(out, "the path"),
+            Self::SshLogin(account) => write!(out, "the login at {account}"),
+ Self::CommitSignature => write!(out, "a signature for Git"),
+ Self::Path(_) => write!(out, "the path"),
             Self::Form(_) | Self::Json(_) => write!(out, "the body"),
             Self::Message(field) => write!(out, "the first message's `{}`", field.name),
             Self::Signature(signing) => {

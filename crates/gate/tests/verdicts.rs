@@ -68,7 +68,7 @@ fn judge(
         placeholders: &[Placeholder { credential: "a".into(), text: "our-placeholder".into() }],
         secrets: &BTreeSet::from(["a".into(), "strict".into()]),
         logins: &[],
-        inspect: &|_| Default::default(),
+        speaks_git: false, inspect: &|_| Default::default(),
     };
     decide(action, policy, &situation)
 }

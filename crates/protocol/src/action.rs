@@ -1,18 +1,27 @@
 //! An action, parsed once: the verdict, the card, the record and the bytes sent all come from it.
 
-use std::fmt::{self, Write};
+use std::{fmt::{self, Write}, sync::Arc};
 
 use bytes::Bytes;
 use http::{HeaderMap, Method, header, uri::PathAndQuery};
 use serde::{Deserialize, Serialize};
 
-use crate::Authority;
+use crate::{Authority, Push, SshRequest};
 
 #[derive(Debug)]
 pub enum Action {
     Http(HttpRequest),
     /// A byte stream that esclusa does not read.
     Tcp(Authority),
+    Ssh(SshRequest),
+    Sign(Signable),
+}
+
+/// A commit or a tag, for the vault's signing key.
+#[derive(Debug)]
+pub struct Signable {
+    pub subject: String,
+    pub body: Body,
 }
 
 #[derive(Debug)]
@@ -44,7 +53,9 @@ pub enum Body {
         length: u64,
         digest: Digest,
     },
-    /// Still with the agent, and passed on as it arrives.
+    /// A Git push, read from the wire. Its bytes are in a sealed spool file.
+ Push(Arc<Push>),
+ /// Still with the agent, and passed on as it arrives.
     Unread,
 }
 
@@ -64,12 +75,18 @@ impl Action {
         };
         add(self.verb().as_bytes());
         add(self.url().as_bytes());
-        if let Self::Http(request) = self {
-            add(&request.body.measure()?.1.0);
-            for (name, value) in &request.headers {
-                add(name.as_ref());
-                add(value.as_bytes());
-            }
+        add(self.subject().as_bytes());
+ // Two jump hosts may each have an account at the same address.
+ add(self.ssh().map_or("", |request| &request.account.name).as_bytes());
+        if let Some(body) = self.body() {
+            add(&body.measure()?.1.0);
+        }
+        // The same objects may be packed to another length.
+        let is_push = matches!(self.body(), Some(Body::Push(_)));
+        let headers = self.http().into_iter().flat_map(|request| &request.headers);
+        for (name, value) in headers.filter(|(name, _)| !is_push || *name != header::CONTENT_LENGTH) {
+            add(name.as_ref());
+            add(value.as_bytes());
         }
         Some(hasher.finalize().into())
     }
@@ -79,6 +96,8 @@ impl Action {
             Self::Http(request) if request.websocket => "WEBSOCKET",
             Self::Http(request) => request.method.as_str(),
             Self::Tcp(_) => "CONNECT",
+ Self::Ssh(request) => request.verb(),
+ Self::Sign(_) => "SIGN",
         }
     }
 
@@ -86,14 +105,39 @@ impl Action {
         match self {
             Self::Http(request) => request.url(),
             Self::Tcp(authority) => format!("tcp://{authority}"),
+ Self::Ssh(request) => request.account.to_string(),
+ Self::Sign(_) => "git:".to_owned(),
+        }
+    }
+
+    /// What the URL does not say: a command, a host's key, or the first line of a commit.
+    pub fn subject(&self) -> &str {
+        match self {
+            Self::Ssh(request) => request.subject(),
+            Self::Sign(signable) => &signable.subject,
+            Self::Http(_) | Self::Tcp(_) => "",
+        }
+    }
+
+    pub fn body(&self) -> Option<&Body> {
+        match self {
+            Self::Http(HttpRequest { body, .. }) | Self::Ssh(SshRequest { body, .. }) | Self::Sign(Signable { body, .. }) => Some(body),
+            Self::Tcp(_) => None,
+        }
+    }
+
+    pub fn set_body(&mut self, new: Body) {
+        if let Self::Http(HttpRequest { body, .. }) | Self::Ssh(SshRequest { body, .. }) = self {
+            *body = new;
         }
     }
 
     pub fn http(&self) -> Option<&HttpRequest> {
-        match self {
-            Self::Http(request) => Some(request),
-            Self::Tcp(_) => None,
-        }
+        if let Self::Http(request) = self { Some(request) } else { None }
+    }
+
+    pub fn ssh(&self) -> Option<&SshRequest> {
+        if let Self::Ssh(request) = self { Some(request) } else { None }
     }
 }
 
@@ -139,7 +183,11 @@ impl Scheme {
 }
 
 impl Body {
-    pub fn is_empty(&self) -> bool {
+    pub fn none() -> Self {
+ Self::Held(Bytes::new())
+ }
+
+ pub fn is_empty(&self) -> bool {
         matches!(self, Self::Held(bytes) if bytes.is_empty())
     }
 
@@ -147,14 +195,14 @@ impl Body {
     pub fn start(&self) -> &[u8] {
         match self {
             Self::Held(start) | Self::Spooled { start, .. } => start,
-            Self::Unread => &[],
+            Self::Push(_) | Self::Unread => &[],
         }
     }
 
     pub fn start_shared(&self) -> Bytes {
         match self {
             Self::Held(start) | Self::Spooled { start, .. } => start.clone(),
-            Self::Unread => Bytes::new(),
+            Self::Push(_) | Self::Unread => Bytes::new(),
         }
     }
 
@@ -162,7 +210,8 @@ impl Body {
         match self {
             Self::Held(bytes) => Some((bytes.len() as u64, blake3::hash(bytes).into())),
             Self::Spooled { length, digest, .. } => Some((*length, *digest)),
-            Self::Unread => None,
+            Self::Push(push) => Some((push.length, push.digest)),
+ Self::Unread => None,
         }
     }
 }

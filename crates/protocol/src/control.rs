@@ -67,6 +67,7 @@ pub enum Request {
         text: String,
     },
     ForgetLogins,
+ ForgetHostKey { name: String },
     /// Answered with a [`LoginPrompt`], and once more when the person has signed in.
     Login {
         name: String,
@@ -268,7 +269,11 @@ pub struct Plan {
     /// Read-only files that hold placeholders, by their path inside.
     pub files: Vec<(String, String)>,
     pub notices: Vec<String>,
-    pub openings: Openings,
+ /// The key of the gateway as an SSH server.
+ pub ssh_host_key: String,
+ pub has_ssh_hosts: bool,
+ pub signs_commits: bool,
+ pub openings: Openings,
     pub listeners: Vec<Listener>,
 }
 
@@ -285,6 +290,8 @@ pub enum Role {
     /// For clients that dial a name themselves.
     Capture,
     Tcp(Authority),
+ /// For `esclusa` itself, inside.
+ Inside,
 }
 
 #[derive(Serialize, Deserialize)]

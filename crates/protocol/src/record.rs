@@ -28,8 +28,8 @@ pub enum Event<'a> {
         /// As much of a streamed body as was sent.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         body: Option<BodyView>,
-    },
-    SessionStarted {
+ #[serde(default, skip_serializing_if = "Option::is_none")]
+ recording: Option<Recording>, }, SessionStarted {
         session: String,
         process: String,
         workspace: String,
@@ -79,7 +79,9 @@ pub enum Event<'a> {
     VaultChanged {
         what: String,
     },
-    /// Written before esclusa runs a secret's command or calls a token endpoint.
+    /// A host's key was pinned, or forgotten.
+ HostKeyChanged { place: String, key: Option<String> },
+ /// Written before esclusa runs a secret's command or calls a token endpoint.
     Obtaining {
         credential: String,
         from: String,
@@ -118,8 +120,19 @@ pub enum Verdict {
 pub struct Request<'a> {
     pub method: Cow<'a, str>,
     pub url: String,
+ /// An SSH command, a host's key, or what was signed.
+ #[serde(default, skip_serializing_if = "String::is_empty")]
+ pub command: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub body: Option<BodyView>,
+}
+
+/// What a command printed: all of it, or its start and its end.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Recording {
+    pub text: String,
+    pub length: u64,
+    pub cut: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -132,7 +145,7 @@ pub struct BodyView {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Outcome {
-    /// The whole reply was passed on. A byte stream has no status.
+    /// The whole reply was passed on. A command has its exit status, and a byte stream none.
     Done {
         status: Option<u16>,
     },

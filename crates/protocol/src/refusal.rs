@@ -35,8 +35,7 @@ pub enum Code {
     CannotSign,
     LoginRequired,
     SecretUnavailable,
-    NeedsRetry,
-    NotNeeded,
+    NeedsRetry, HostKeyChanged, NotAtomic, TimedOut, NotNeeded,
     TooLarge,
     BodyUnfinished,
     TooManyCards,
@@ -83,6 +82,9 @@ impl Code {
             }
             Self::SecretUnavailable => "Nothing was sent. Tell the person what failed, then retry.",
             Self::NeedsRetry => "Leave that text out, or send the same again for a person to see.",
+            Self::HostKeyChanged => "Nothing was sent. Tell the person; someone may be posing as this host.",
+            Self::NotAtomic => "Push one ref at a time.",
+            Self::TimedOut => "The command may still be running there. Check before you repeat it.",
             Self::NotNeeded => "Carry on without it.",
             Self::TooLarge => "Send less, or ask the person to raise `[limits]` in the policy.",
             Self::BodyUnfinished => {
@@ -102,6 +104,14 @@ impl Code {
             }
             Self::UpstreamFailed => "The service may have acted. Check before you repeat a write.",
         }
+    }
+}
+
+impl Refusal {
+    /// For a client that shows text.
+    pub fn lines(&self) -> [String; 3] {
+        let Self { code, reason, action, next, .. } = self;
+        [format!("esclusa: {code} (action {action})"), format!("esclusa: {reason}"), format!("esclusa: {next}")]
     }
 }
 

@@ -26,7 +26,7 @@ const NAME: &str = "esclusa-sandbox-init";
 
 pub(crate) fn spawn(channel: UnixStream, [stdin, stdout, stderr]: [Stdio; 3]) -> io::Result<Child> {
     #[expect(clippy::disallowed_methods, reason = "runs this same binary, with clean memory")]
-    let mut command = Command::new("/proc/self/exe");
+    let mut command = Command::new(crate::THIS_PROGRAM);
     command.arg0(NAME).env_clear().current_dir("/").stdin(stdin).stdout(stdout).stderr(stderr);
     sys::detach(&mut command, Some(channel.into()));
     command.spawn()

@@ -39,5 +39,8 @@ pub use spec::Spec;
 /// The folder inside the sandbox that holds this executable as `esclusa`.
 pub const BIN: &str = "/run/esclusa/bin";
 
+/// Runs this very program, even after an upgrade has replaced its file.
+pub const THIS_PROGRAM: &str = "/proc/self/exe";
+
 /// The folder inside the sandbox for everything that is generated.
 const RUN: &str = "/run/esclusa";

@@ -117,8 +117,8 @@ impl Session {
         if desk.cards.len() >= rules.policy.limits.cards {
             return Err(refuse(Code::TooManyCards, "too many cards are waiting for this session"));
         }
-        let request = action.http();
-        let body = match (asking.rest, request.map(|request| &request.body)) {
+        let body = match (asking.rest, action.body()) {
+ (_, Some(Body::Push(push))) => Shown::Held(push.diff.clone()),
             (Rest::Spooled(spool), _) => Shown::Spooled(spool.clone()),
             (_, Some(Body::Held(bytes))) if !card::hides_body(asking) => Shown::Held(bytes.clone()),
             _ => Shown::Held(Bytes::new()),

@@ -5,7 +5,7 @@ use std::{ops::Range, sync::Arc};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use esclusa_gate::{
     Objection, Place, Use,
-    policy::{Slot, Source},
+    policy::Slot,
 };
 use esclusa_protocol::{Body, Code, HttpRequest};
 use http::{HeaderName, HeaderValue, header};
@@ -45,8 +45,7 @@ pub async fn fill(
 }
 
 pub fn is_obtained(it: &Use) -> bool {
-    it.credential.command.is_some()
-        || !matches!(it.credential.source, Source::Token | Source::Aws(_))
+    it.credential.command.is_some() || it.credential.token_url().is_some()
 }
 
 /// Comes after every other change to the request, since a signature covers them.
@@ -92,7 +91,7 @@ fn put(request: &mut HttpRequest, place: &Place, secret: &str) -> Result<(), Box
         }
         Place::Form(at) => set_in_body(request, at, &escaped(RESERVED)),
         Place::Json(at) => set_in_body(request, at, &within_json(token)),
-        Place::Message(_) => {}
+        Place::Message(_) | Place::SshLogin(_) | Place::CommitSignature => {}
         Place::Signature(signing) => aws::sign_again(request, signing, secret)?,
     }
     Ok(())

@@ -13,23 +13,30 @@ use hyper::client::conn::{http1, http2};
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 
 use super::{
     InheritedProxy, cut_short,
     dial::{self, Socket, unreachable},
     forgiving::Forgiving,
-    parent::Parent,
+    parent::Parent, ssh::Connection,
 };
 use crate::{Stream, rules::Rules};
 
 /// Shorter than most servers wait, so that few connections close under a request.
 const LONGEST_IDLE: Duration = Duration::from_secs(45);
 const MOST_IDLE: usize = 64;
+/// An SSH login costs far more than a TLS handshake, and its server waits for as long as we do.
+const LONGEST_SSH_IDLE: Duration = Duration::from_mins(5);
+const MOST_SSH_IDLE: usize = 8;
 
 pub struct Links {
     /// `None` once cut.
     tasks: Mutex<Option<JoinSet<()>>>,
     idle: Mutex<HashMap<Origin, Vec<(Link, Instant)>>>,
+ /// Each with its host's name and epoch, the latest last.
+ ssh: Mutex<Vec<(String, u64, Connection, Instant)>>,
+ cut: CancellationToken,
 }
 
 /// A connection is only reused under the rules that it was dialled by.
@@ -52,7 +59,7 @@ struct Spawner(Arc<Links>);
 
 impl Default for Links {
     fn default() -> Self {
-        Self { tasks: Mutex::new(Some(JoinSet::new())), idle: Mutex::default() }
+        Self { tasks: Mutex::new(Some(JoinSet::new())), idle: Mutex::default(), ssh: Mutex::default(), cut: CancellationToken::new() }
     }
 }
 
@@ -61,6 +68,33 @@ impl Links {
         let tasks = self.tasks.lock().take();
         drop(tasks);
         self.idle.lock().clear();
+        self.cut.cancel();
+        self.ssh.lock().clear();
+    }
+
+    pub async fn unless_cut<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            () = self.cut.cancelled() => None,
+            done = work => Some(done),
+        }
+    }
+
+    pub(super) fn take_ssh(&self, name: &str, epoch: u64) -> Option<Connection> {
+        let mut idle = self.ssh.lock();
+        let at = idle.iter().rposition(|it| it.0 == name && it.1 == epoch)?;
+        Some(idle.remove(at).2)
+    }
+
+    pub(super) fn put_ssh(&self, name: &str, epoch: u64, connection: Connection) {
+        let mut idle = self.ssh.lock();
+        if idle.len() < MOST_SSH_IDLE && !self.cut.is_cancelled() {
+            idle.push((name.to_owned(), epoch, connection, Instant::now()));
+        }
+    }
+
+    pub fn log_out_of_idle_hosts(&self, epoch: u64) {
+        self.ssh.lock().retain(|it| it.1 == epoch && it.3.elapsed() < LONGEST_SSH_IDLE);
     }
 
     pub fn is_cut(&self) -> bool {

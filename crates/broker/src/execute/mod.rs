@@ -13,6 +13,8 @@ mod range;
 mod reply;
 mod request;
 mod roots;
+mod sign;
+mod ssh;
 mod tcp;
 mod websocket;
 
@@ -25,6 +27,8 @@ use http::{HeaderMap, HeaderName, HeaderValue, header};
 pub(crate) use inject::as_sent;
 pub(crate) use links::Links;
 pub(crate) use roots::Roots;
+pub(crate) use ssh::Feeding;
+pub use ssh::{Exit, Printed};
 pub use tcp::Tunnel;
 
 use crate::{journal::Ending, rules::Rules, submit::refusal};

@@ -39,7 +39,7 @@ impl Permit {
             Action::Http(request) => {
                 ask_service(request, rest, &mut ruling, unasked, session, &mut ending).await
             }
-            Action::Tcp(_) => Err(cut_short()),
+            _ => Err(cut_short()),
         };
         let Ruling { meaning, rules, links, .. } = ruling;
         let Answered { mut response, passing, reusable, websocket } =
@@ -113,13 +113,13 @@ async fn ask_service(
             _ => None,
         });
         Box::new(Outward::new(
-            Lookout::new(&request, meaning, rules, &session.protected),
+            Lookout::new(None, meaning, rules, &session.protected),
             fields.collect(),
         ))
     });
     inject::inject(&mut request, &mut filled)?;
     let watch =
-        || Watch::new(&request, meaning, rules, session).under_way(meaning, session, ending);
+        || Watch::new(Some(&request.headers), meaning, rules, session).under_way(meaning, session, ending);
     let body = rest.into_stream(&request.body, watch);
     // What a person approved is sent once. Any other plain read can be repeated.
     let repeatable =

@@ -6,7 +6,7 @@ use esclusa_gate::{Objection, Reach};
 use esclusa_protocol::{Action, Authority, Refusal};
 
 use super::{
-    Links, cut_short,
+    InheritedProxy, Links, cut_short,
     dial::{self, Socket},
     fail,
     parent::Parent,
@@ -26,7 +26,7 @@ impl Permit {
             self.spend();
         let dialled = match &action {
             Action::Tcp(authority) if !links.is_cut() => {
-                dial::patiently(authority, open(authority, session, &rules)).await
+                dial::patiently(authority, open(authority, session.terms.parent_proxy.as_ref(), &rules)).await
             }
             _ => Err(cut_short()),
         };
@@ -37,12 +37,10 @@ impl Permit {
     }
 }
 
-async fn open(
-    authority: &Authority,
-    session: &Session,
+pub async fn open( authority: &Authority, proxy: Option<&InheritedProxy>,
     rules: &Rules,
 ) -> Result<Box<dyn Socket>, Objection> {
-    match Parent::for_reaching(authority, session.terms.parent_proxy.as_ref(), rules)? {
+    match Parent::for_reaching(authority, proxy, rules)? {
         Some(parent) => parent.tunnel(authority, rules).await,
         // The person named this host and port, and a database is seldom public.
         None => Ok(Box::new(

@@ -54,7 +54,7 @@ impl Errand<'_> {
 
         let output = output_of(prepared).map_err(failed)?;
         let value = match self.credential.source {
-            Source::Aws(_) | Source::GithubApp(_) => output.trim(),
+            Source::Aws(_) | Source::GithubApp(_) | Source::SshKey => output.trim(),
             // `pass` keeps notes below the password.
             Source::Token | Source::OAuth(_) => output.trim().lines().next().unwrap_or_default(),
         };

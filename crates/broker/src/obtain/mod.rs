@@ -69,7 +69,7 @@ impl Errand<'_> {
         };
         self.guard(&secret.value)?;
         let token = match &self.credential.source {
-            Source::Token | Source::Aws(_) => return Ok(secret),
+            Source::Token | Source::Aws(_) | Source::SshKey => return Ok(secret),
             Source::OAuth(oauth) => self.oauth_token(oauth, &secret.value)?,
             Source::GithubApp(app) => self.installation_token(app, &secret.value)?,
         };

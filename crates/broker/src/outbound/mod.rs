@@ -7,12 +7,12 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use bytes::Bytes;
 use esclusa_gate::{Carried, LONGEST_SHAPE, Meaning, Objection, Traffic, shaped};
-use esclusa_protocol::{Code, Host, HttpRequest};
+use esclusa_protocol::{Action, Code, Host};
+use http::HeaderMap;
 use inflate::Inflater;
 pub use protected::Protected;
 
-use crate::{
-    rules::Rules,
+use crate::{Session, rules::Rules,
     scrub::{Scrubber, Scrubbing, Sought},
 };
 
@@ -69,17 +69,14 @@ fn shapes_in<'a>(text: &'a [u8], placeholders: &'a [String]) -> impl Iterator<It
         .map(|found| found.name)
 }
 
-/// Reads all of a request that is in memory.
-pub fn inspect(
-    request: &HttpRequest,
-    meaning: &Meaning,
-    rules: &Rules,
-    protected: &Protected,
-) -> Carried {
-    let host = if let Host::Name(name) = &request.authority.host { name.as_bytes() } else { &[] };
-    let line = [request.method.as_str().as_bytes(), host, request.path.as_str().as_bytes()];
-    let headers =
-        || request.headers.iter().flat_map(|(name, value)| [name.as_ref(), value.as_bytes()]);
+/// Reads all of an action that is in memory.
+pub fn inspect(action: &Action, meaning: &Meaning, rules: &Rules, protected: &Protected) -> Carried {
+    let request = action.http();
+    let line = request.map_or([action.subject().as_bytes(), &[], &[]], |request| {
+        let host = if let Host::Name(name) = &request.authority.host { name.as_bytes() } else { &[] };
+        [request.method.as_str().as_bytes(), host, request.path.as_str().as_bytes()]
+    });
+    let headers = || request.into_iter().flat_map(|it| &it.headers).flat_map(|(name, value)| [name.as_ref(), value.as_bytes()]);
     let mut carried = Carried::default();
     for (scrubber, what) in guards(meaning, rules, protected) {
         let belongs = what == LOGIN && takes_logins(meaning);
@@ -88,9 +85,8 @@ pub fn inspect(
             carried.forbidden.get_or_insert_with(|| holds(what, name));
         }
     }
-    if !request.body.start().is_empty() {
-        let mut lookout = Lookout::new(request, meaning, rules, protected);
-        carried.forbidden = carried.forbidden.or(lookout.check(&request.body.start_shared()).err());
+    if let Some(body) = action.body().filter(|body| !body.start().is_empty()) { let mut lookout = Lookout::new(request.map(|it| &it.headers), meaning, rules, protected);
+        carried.forbidden = carried.forbidden.or(lookout.check(&body.start_shared()).err());
         carried.shapes = lookout.shapes;
     }
     if meaning.traffic == Traffic::Ordinary {
@@ -101,8 +97,7 @@ pub fn inspect(
 }
 
 impl Lookout {
-    pub fn new(
-        request: &HttpRequest,
+    pub fn new(headers: Option<&HeaderMap>,
         meaning: &Meaning,
         rules: &Rules,
         protected: &Protected,
@@ -111,13 +106,26 @@ impl Lookout {
             .map(|(it, what)| (Scrubbing::new(it, Sought::Unique), what));
         Self {
             guards: guards.collect(),
-            inflater: Inflater::for_body(&request.headers)
+            inflater: headers.and_then(Inflater::for_body)
                 .filter(|_| meaning.traffic != Traffic::Inference),
             // A conversation quotes much, and its whole history is sent again and again.
             before: (meaning.traffic == Traffic::Ordinary).then(Vec::new),
             placeholders: protected.placeholders.clone(),
             shapes: BTreeSet::new(),
         }
+    }
+
+    /// For what is read before the gate has said where it goes.
+    pub fn strictly(session: &Session) -> Result<Self, Objection> {
+        let rules = session.broker.rules();
+        let lookout = Self::new(None, &Meaning::unknown(Vec::new()), &rules, &session.protected);
+        session.halted(&rules).map_or(Ok(lookout), |code| Err(Objection::halted(code)))
+    }
+
+    /// What comes next does not continue what came before.
+    pub fn begin_anew(&mut self) {
+        self.guards.iter_mut().for_each(|(guard, _)| guard.begin_anew());
+        self.before.iter_mut().for_each(Vec::clear);
     }
 
     /// To be called before `chunk` is sent.
@@ -129,9 +137,9 @@ impl Lookout {
         if decoded { Ok(()) } else { self.read(chunk) }
     }
 
-    fn read(&mut self, chunk: &Bytes) -> Result<(), Objection> {
+    pub fn read(&mut self, chunk: &[u8]) -> Result<(), Objection> {
         for (guard, what) in &mut self.guards {
-            guard.push(chunk.clone());
+            guard.watch(chunk);
             if let Some(name) = guard.found() {
                 return Err(holds(what, name));
             }

@@ -48,7 +48,8 @@ impl Protected {
             [self.logins(), self.hidden_values(), self.hidden_passages()].iter().flatten()
         {
             request.url = scrubber.scrub_text(std::mem::take(&mut request.url));
-            request.method = scrubber.scrub_text(request.method.to_string()).into();
+            request.command = scrubber.scrub_text(std::mem::take(&mut request.command));
+ request.method = scrubber.scrub_text(request.method.to_string()).into();
             intent
                 .targets
                 .to_mut()

@@ -59,6 +59,18 @@ impl Scrubbing {
         out
     }
 
+    /// As `push`, for a stream that is only looked through.
+    pub fn watch(&mut self, chunk: &[u8]) {
+        let text = if self.context.is_empty() { Cow::Borrowed(chunk) } else { [&*self.context, chunk].concat().into() };
+        let findings = self.scrubber.find(&text, self.sought, true);
+        self.context = text[findings.begun.iter().map(|it| it.0).min().unwrap_or(text.len())..].to_vec();
+        self.found = self.found.or(findings.name);
+    }
+
+    pub fn begin_anew(&mut self) {
+        self.context.clear();
+    }
+
     /// The name of a secret that has gone by.
     pub fn found(&self) -> Option<&str> {
         Some(&self.scrubber.names[self.found?])

@@ -32,7 +32,7 @@ use tokio_rustls::LazyConfigAcceptor;
 
 use upload::Upload;
 
-use crate::Ca;
+use crate::{Ca, SshServer};
 
 const MOST_CONNECTIONS: usize = 8192;
 const GREETING_WAIT: Duration = Duration::from_mins(1);
@@ -42,8 +42,8 @@ const TLS_HANDSHAKE: u8 = 0x16;
 
 pub struct Proxy {
     session: Arc<Session>,
-    ca: Ca,
-    /// The hosts and ports granted for raw TCP.
+    ca: Ca, ssh: SshServer,
+ /// The hosts and ports granted for raw TCP.
     tunnels: Vec<Authority>,
     seats: Arc<Semaphore>,
 }
@@ -56,14 +56,12 @@ struct Line {
 }
 
 impl Proxy {
-    pub fn new(session: Arc<Session>, ca: Ca, listeners: &[Listener]) -> Arc<Self> {
+    pub fn new(session: Arc<Session>, ca: Ca, ssh: SshServer, listeners: &[Listener]) -> Arc<Self> {
         let tunnels = listeners.iter().filter_map(|listener| {
             if let Role::Tcp(to) = &listener.role { Some(to.clone()) } else { None }
         });
         Arc::new(Self {
-            session,
-            ca,
-            tunnels: tunnels.collect(),
+            session, ca, ssh, tunnels: tunnels.collect(),
             seats: Arc::new(Semaphore::new(MOST_CONNECTIONS)),
         })
     }
@@ -88,7 +86,8 @@ impl Line {
         stream.set_nodelay(true)?;
         match listener.role {
             Role::Proxy => self.speak_http(stream).await,
-            Role::Capture => {
+            Role::Inside => crate::inside::answer(&self.proxy.session, &self.proxy.ssh, stream).await?,
+ Role::Capture => {
                 self.said.port = Some(listener.address.port());
                 self.intercept(stream, Host::Address((*listener.address.ip()).into())).await?;
             }

@@ -1,15 +1,14 @@
 //! A refusal as an HTTP reply, in a form that its client shows.
 
 use esclusa_broker::{BoxError, Stream};
-use esclusa_protocol::{Code, Refusal};
+use esclusa_protocol::{Code, Refusal, Visible};
 use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full};
 
-/// AWS's clients show only an error that is in their own protocol's form.
+/// Git shows only text, and AWS's clients only an error in their own protocol's form.
 #[derive(Clone, Copy)]
 pub enum Dialect {
-    Plain,
-    AwsJson,
+    Plain, Git, AwsJson,
     AwsQuery,
     S3,
 }
@@ -19,7 +18,9 @@ impl Dialect {
         let says = |name, part| {
             headers.get(name).is_some_and(|it| it.to_str().is_ok_and(|it| it.contains(part)))
         };
-        if !["aws-", "Botocore/"].into_iter().any(|client| says(header::USER_AGENT, client)) {
+        if headers.get(header::USER_AGENT).is_some_and(|name| name.as_bytes().starts_with(b"git/")) {
+ Self::Git
+ } else if !["aws-", "Botocore/"].into_iter().any(|client| says(header::USER_AGENT, client)) {
             Self::Plain
         } else if says(header::AUTHORIZATION, "/s3/") {
             Self::S3
@@ -39,7 +40,8 @@ impl Dialect {
         };
         let (media_type, text) = match self {
             Self::Plain => ("application/json", serde_json::to_string(refusal).unwrap_or_default()),
-            Self::AwsJson => {
+            Self::Git => ("text/plain", refusal.lines().map(|line| Visible::new(&line).to_string()).join("\n")),
+ Self::AwsJson => {
                 (json["__type"], json["message"]) = (code.to_string().into(), words.into());
                 ("application/json", json.to_string())
             }

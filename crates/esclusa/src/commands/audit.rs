@@ -9,7 +9,7 @@ use anyhow::{Context as _, Result};
 use esclusa_audit::Status;
 use esclusa_protocol::{
     control::{Failure, Request},
-    record::{Event, Intent, Outcome, Record, Verdict},
+    record::{Event, Intent, Outcome, Recording, Record, Verdict},
 };
 use serde::Serialize;
 
@@ -38,6 +38,8 @@ struct Activity {
     status: Option<u16>,
     #[serde(skip_serializing_if = "Option::is_none")]
     failure: Option<String>,
+ #[serde(skip_serializing_if = "Option::is_none")]
+ recording: Option<Recording>,
 }
 
 /// A row is printed once its action has ended, so memory holds only those under way.
@@ -56,8 +58,7 @@ pub fn activity(context: &Context) -> Result<()> {
             "{time} {:<14} {:<12} {} {}: {outcome}{detail}{asked}",
             intent.id,
             intent.class.to_string(),
-            request.method,
-            request.url
+            request.method, [&*request.url, &request.command].join(" ").trim_end()
         );
         context.report.print(&row, [line])
     };
@@ -70,7 +71,7 @@ pub fn activity(context: &Context) -> Result<()> {
                 Verdict::Ask => "unanswered",
                 Verdict::Deny => "refused",
             };
-            let row = Activity { time, intent, outcome, status: None, failure: None };
+            let row = Activity { time, intent, outcome, status: None, failure: None, recording: None };
             if row.intent.verdict == Verdict::Deny {
                 open.remove(&*row.intent.id);
                 return print(row);
@@ -86,8 +87,9 @@ pub fn activity(context: &Context) -> Result<()> {
             }
             Ok(())
         }
-        Event::Outcome { id, outcome, body } => open.remove(&*id).map_or(Ok(()), |mut row| {
-            row.intent.request.body = row.intent.request.body.or(body);
+        Event::Outcome { id, outcome, body, recording } => open.remove(&*id).map_or(Ok(()), |mut row| {
+            row.recording = recording;
+ row.intent.request.body = row.intent.request.body.or(body);
             print(match outcome {
                 Outcome::Done { status } => Activity { outcome: "done", status, ..row },
                 Outcome::Abandoned { status } => Activity { outcome: "abandoned", status, ..row },

@@ -5,7 +5,7 @@ mod cards;
 mod doctor;
 mod login;
 mod policy;
-mod secrets;
+pub mod secrets;
 pub mod vault;
 
 use std::process::ExitCode;
@@ -58,7 +58,7 @@ pub fn is_confined() -> bool {
 }
 
 pub fn dispatch(cli: Cli) -> Result<ExitCode> {
-    if is_confined() && !matches!(cli.command, Command::Doctor | Command::DemoAgent { .. }) {
+    if is_confined() && !matches!(cli.command, Command::Doctor | Command::DemoAgent { .. } | Command::Inside(_)) {
         return Err(Failure::Refused(
             "an agent cannot do this; a person can, in a terminal outside the sandbox".into(),
         )
@@ -82,8 +82,8 @@ pub fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Lock => vault::lock(context)?,
         Command::Stop => stop(context)?,
         Command::Status => vault::status(context)?,
-        Command::Secret(Secret::Add { name }) => secrets::add(context, name)?,
-        Command::Secret(Secret::Rotate { name }) => secrets::rotate(context, name)?,
+        Command::Secret(Secret::Add(new)) => secrets::add(context, new)?,
+        Command::Secret(Secret::Rotate(new)) => secrets::rotate(context, new)?,
         Command::Secret(Secret::List) => secrets::list(context)?,
         Command::Secret(Secret::Rm { name }) => secrets::remove(context, name)?,
         Command::Login { name } => login::login(context, name)?,
@@ -93,7 +93,8 @@ pub fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Policy(Policy::Show) => policy::show(context)?,
         Command::Policy(Policy::Trust) => policy::trust(context)?,
         Command::Policy(Policy::ForgetLogins) => context.daemon()?.call(&Request::ForgetLogins)?,
-        Command::Explain => policy::explain(context)?,
+        Command::Policy(Policy::ForgetHost { name }) => context.daemon()?.call(&Request::ForgetHostKey { name })?,
+ Command::Explain => policy::explain(context)?,
         Command::Pending { id: Some(id), body: true } => cards::body(context, &id)?,
         Command::Pending { id, .. } => cards::pending(context, id.as_deref())?,
         Command::Approve { id, session: true, .. } => cards::answer(context, id, Answer::Session)?,
@@ -106,7 +107,9 @@ pub fn dispatch(cli: Cli) -> Result<ExitCode> {
         }
         Command::Sessions => cards::sessions(context)?,
         Command::Revoke { session, grant } => cards::revoke(context, session, grant)?,
-        Command::Daemon => crate::daemon::serve(&context.home)?,
+        Command::Inside(command) => crate::inside::run(command)?,
+ Command::GitObjects { folders } => crate::daemon::objects::serve(&folders)?,
+ Command::Daemon => crate::daemon::serve(&context.home)?,
         Command::DemoAgent { tracker } => crate::demo::act(&tracker)?,
     }
     Ok(ExitCode::SUCCESS)

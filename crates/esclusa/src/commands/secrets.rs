@@ -1,23 +1,23 @@
 //! Adding, replacing, listing and removing secrets.
 
-use std::io::{self, IsTerminal};
+use std::{io::{self, IsTerminal}, path::Path};
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use esclusa_protocol::control::Request;
 
 use super::Context;
 use crate::{
-    client::Client,
+    cli::NewSecret, client::Client,
     input::{self, Hidden},
     output::say,
 };
 
-pub fn add(context: &Context, name: String) -> Result<()> {
-    store(context.daemon_with_vault()?, name, false)
+pub fn add(context: &Context, new: NewSecret) -> Result<()> {
+    store(context.daemon_with_vault()?, new, false)
 }
 
-pub fn rotate(context: &Context, name: String) -> Result<()> {
-    store(context.daemon()?, name, true)
+pub fn rotate(context: &Context, new: NewSecret) -> Result<()> {
+    store(context.daemon()?, new, true)
 }
 
 pub fn list(context: &Context) -> Result<()> {
@@ -29,11 +29,26 @@ pub fn remove(context: &Context, name: String) -> Result<()> {
     context.daemon()?.call(&Request::RemoveSecret { name })
 }
 
-fn store(mut daemon: Client, name: String, rotates: bool) -> Result<()> {
-    let value = read(&mut daemon, &name)?;
+fn store(mut daemon: Client, new: NewSecret, rotates: bool) -> Result<()> {
+    let NewSecret { name, key_passphrase_file } = new;
+    let value = without_passphrase(read(&mut daemon, &name)?, &name, key_passphrase_file.as_deref())?;
     let remarks: Vec<String> = daemon.call(&Request::AddSecret { name, value, rotates })?;
     remarks.iter().for_each(say);
     Ok(())
+}
+
+/// Any value but a private key with a passphrase stays as it is.
+pub fn without_passphrase(value: Hidden, called: &str, file: Option<&Path>) -> Result<Hidden> {
+    if !esclusa_broker::is_locked_key(&value) {
+        return Ok(value);
+    }
+    let passphrase = Hidden::new(match file {
+        Some(file) => input::read_text(file)?.lines().next().unwrap_or_default().to_owned(),
+        None => rpassword::prompt_password(format!("Passphrase of the key {}: ", called.escape_debug()))
+            .context("this key has a passphrase; use a terminal, or --key-passphrase-file")?,
+    });
+    let opened = esclusa_broker::unlock_key(&value, &passphrase);
+    Ok(opened.context("that passphrase does not open the key; nothing was stored")?.into())
 }
 
 fn read(daemon: &mut Client, name: &str) -> Result<Hidden> {

@@ -8,7 +8,7 @@ use std::{
 };
 
 use esclusa_broker::{Ends, Session};
-use esclusa_doors::{Ca, Proxy, serve_names};
+use esclusa_doors::{Ca, Proxy, SshServer, serve_names};
 use esclusa_protocol::{
     Wire,
     control::{Failure, Launch, Listener, Reply, Request},
@@ -30,9 +30,14 @@ pub fn serve(daemon: &Daemon, launch: Launch, wire: &mut Wire) -> io::Result<()>
         // An error means that it has ended already.
         move || drop(sandbox.get().map(|process| process.kill()))
     };
-    let ends = Ends { tell: Box::new(move |event| drop(tell.send(event))), stop: Box::new(stop) };
+    let serve_objects = {
+ let sandbox = sandbox.clone();
+ Box::new(move || super::objects::start(sandbox.get()?))
+ };
+ let ends = Ends { serve_objects, tell: Box::new(move |event| drop(tell.send(event))), stop: Box::new(stop) };
     let ca = Ca::new().map_err(io::Error::other)?;
-    let (session, plan) = match daemon.broker.open_session(launch, ca.pem(), ends) {
+    let ssh = SshServer::new().map_err(io::Error::other)?;
+ let (session, plan) = match daemon.broker.open_session(launch, ca.pem(), ssh.public_key.clone(), ends) {
         Ok(opened) => opened,
         Err(failure) => return wire.send(&Reply::<()>::Err(failure)),
     };
@@ -51,8 +56,7 @@ pub fn serve(daemon: &Daemon, launch: Launch, wire: &mut Wire) -> io::Result<()>
         daemon.people.add_agent(sandbox.get_or_init(|| Arc::new(process.into())));
         let _serving = start_doors(
             session.clone(),
-            ca,
-            names,
+            ca, ssh, names,
             descriptors.zip(plan.listeners.clone()).collect(),
         )?;
         wire.send(&Reply::Ok(()))?;
@@ -76,7 +80,7 @@ pub fn serve(daemon: &Daemon, launch: Launch, wire: &mut Wire) -> io::Result<()>
 /// returned value is dropped.
 fn start_doors(
     session: Arc<Session>,
-    ca: Ca,
+    ca: Ca, ssh: SshServer,
     names: OwnedFd,
     sockets: Vec<(OwnedFd, Listener)>,
 ) -> io::Result<oneshot::Sender<()>> {
@@ -85,7 +89,7 @@ fn start_doors(
         .max_blocking_threads(16)
         .build()?;
     let listeners: Vec<Listener> = sockets.iter().map(|(_, listener)| listener.clone()).collect();
-    let proxy = Proxy::new(session, ca, &listeners);
+    let proxy = Proxy::new(session, ca, ssh, &listeners);
     {
         let _inside = runtime.enter();
         rustix::io::ioctl_fionbio(&names, true)?;

@@ -48,7 +48,7 @@ impl Caller<'_> {
             Request::Answer { answer, .. } => answer.approves(),
             Request::AddSecret { .. }
             | Request::RemoveSecret { .. }
-            | Request::FindSecrets(_)
+            | Request::ForgetHostKey { .. } | Request::FindSecrets(_)
             | Request::Login { .. }
             | Request::Import { .. }
             | Request::VaultChanging { .. }
@@ -112,7 +112,8 @@ impl Caller<'_> {
             Request::ShowPolicy => json(broker.policy_text()?),
             Request::Trust { workspace, text } => json(broker.trust(&workspace, &text)?),
             Request::ForgetLogins => json(broker.forget_logins()?),
-            Request::Explain => json(broker.explain()?),
+            Request::ForgetHostKey { name } => json(broker.forget_host_key(&name)?),
+ Request::Explain => json(broker.explain()?),
             Request::Pending => json(broker.pending()),
             Request::PendingBody { id, piece } => {
                 json(hex::encode(broker.pending_body(&id, piece)?))

@@ -2,6 +2,7 @@
 
 mod attach;
 mod connection;
+pub mod objects;
 mod people;
 
 use std::{

@@ -47,7 +47,10 @@ pub fn build(plan: &Plan, profile: &Profile, home: &Path) -> Vec<(OsString, OsSt
     for name in ["NO_PROXY", "no_proxy"] {
         set(name, format!("{LOCAL},{}", host_name()).into());
     }
-    for entry in &plan.openings.env {
+    for (name, value) in super::ssh::signing_variables(plan) {
+ set(&name, value.into());
+ }
+ for entry in &plan.openings.env {
         let (name, value) =
             entry.split_once('=').map_or((entry.as_str(), env::var_os(entry)), |(name, value)| {
                 (name, Some(value.into()))

@@ -3,6 +3,7 @@
 mod environment;
 mod hidden;
 mod profile;
+mod ssh;
 mod supervise;
 mod trust;
 
@@ -149,7 +150,8 @@ fn spec(
         None
     };
     let mut files = trust::files(&plan.ca_pem)?;
-    files.extend(plan.files.iter().map(|(path, text)| (path.into(), text.clone().into())));
+    files.extend(ssh::files(&plan));
+ files.extend(plan.files.iter().map(|(path, text)| (path.into(), text.clone().into())));
     files.push(("/etc/resolv.conf".into(), format!("nameserver {CAPTURE_ADDRESS}\n").into()));
     // The host's own entries would send a client to addresses that do not exist inside.
     let name = environment::host_name();

@@ -52,6 +52,7 @@ pub enum Source {
     Aws(Aws),
     OAuth(Box<OAuth>),
     GithubApp(GithubApp),
+ SshKey,
 }
 
 #[derive(Debug)]
@@ -117,11 +118,17 @@ pub enum Confirm {
 in_any_case!(Confirm);
 
 impl Credential {
+    pub(super) fn ssh_key(name: &str) -> Self {
+        let (slots, command, env, confirm, prefix, length, optional) = Default::default();
+        let (name, source) = (name.to_owned(), Source::SshKey);
+        Self { name, slots, source, command, env, confirm, prefix, length, optional }
+    }
+
     pub fn token_url(&self) -> Option<&Uri> {
         match &self.source {
             Source::OAuth(oauth) => Some(&oauth.token_url),
             Source::GithubApp(app) => Some(&app.token_url),
-            Source::Token | Source::Aws(_) => None,
+            Source::Token | Source::Aws(_) | Source::SshKey => None,
         }
     }
 

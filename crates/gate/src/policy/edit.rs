@@ -4,7 +4,7 @@ use esclusa_protocol::Class;
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
 use super::Policy;
-use crate::{Grant, UnlistedRoute};
+use crate::{Grant, UnlistedRoute, meaning::Owner};
 
 /// `None` if the text is not a policy.
 pub fn with_scope(text: &str, grants: &[Grant]) -> Option<String> {
@@ -24,8 +24,8 @@ pub fn with_route(
     class: Class,
 ) -> Option<String> {
     let mut document: DocumentMut = text.parse().ok()?;
-    let owner = match &route.service {
-        Some(name) => {
+    let (list, key) = if let Owner::Ssh(_) = route.owner { ("commands", "exact") } else { ("routes", "match") };
+ let owner = match &route.owner { Owner::Service(name) => {
             let service = policy.service(name)?;
             let owner = table(table(document.as_table_mut(), "service")?, &service.name)?;
             if !service.declared {
@@ -33,14 +33,15 @@ pub fn with_route(
             }
             owner
         }
-        None => table(table(document.as_table_mut(), "web")?, &route.authority.to_string())?,
+        Owner::Web(site) => table(table(document.as_table_mut(), "web")?, &site.to_string())?,
+ Owner::Ssh(name) => table(table(document.as_table_mut(), "ssh")?, name)?,
     };
-    let mut line = InlineTable::from_iter([("match", &route.text)]);
+    let mut line = InlineTable::from_iter([(key, &route.text)]);
     line.extend(route.operation.as_ref().map(|name| ("operation", name)));
     line.insert("class", class.to_string().into());
-    match owner.get_mut("routes").and_then(Item::as_array_of_tables_mut) {
+    match owner.get_mut(list).and_then(Item::as_array_of_tables_mut) {
         Some(tables) => tables.push(line.into_table()),
-        None => append(owner, "routes", line.into())?,
+        None => append(owner, list, line.into())?,
     }
     Some(document.to_string())
 }

@@ -45,6 +45,19 @@ impl Policy {
             }
             add(format!("{} anything else", service.name), "unknown".into(), "built in");
         }
+        for host in &self.ssh {
+            let (name, user, key) = (&host.account.name, &host.account.user, &host.credential.name);
+            add(name.clone(), format!("SSH as {user} at {}, with the key {key}", host.place()), "policy");
+            for command in &host.commands {
+                add(format!("{name} {}", command.text), command.effect.to_string(), "policy");
+            }
+            add(format!("{name} any other command"), "unknown".into(), "built in");
+        }
+        add("Git fetch".into(), "a read".into(), "built in");
+        add("Git push".into(), "mutate of REPOSITORY@BRANCH, or irreversible".into(), "built in");
+        for key in self.signing_key.iter() {
+            add("Git commits and tags".into(), format!("signed with {}", key.name), "policy");
+        }
         for (hosts, routes) in &self.web {
             routes.iter().for_each(|route| {
                 add(format!("web {hosts} {}", route.text), effect(route), "policy")

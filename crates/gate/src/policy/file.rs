@@ -6,7 +6,7 @@ use esclusa_protocol::control::Openings;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Limits, Network, Timers, kinds::CredentialTable};
+use super::{Limits, Network, Timers, kinds::CredentialTable, ssh::SshTable};
 use crate::{HostPattern, route::RouteLine};
 
 #[derive(Default, Deserialize)]
@@ -21,6 +21,14 @@ pub struct PolicyFile {
     pub credential: BTreeMap<Spanned<String>, CredentialTable>,
     pub service: BTreeMap<Spanned<String>, ServiceTable>,
     pub web: BTreeMap<HostPattern, WebTable>,
+    pub ssh: BTreeMap<Spanned<String>, SshTable>,
+    pub git: GitTable,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GitTable {
+    pub signing_key: Option<Spanned<String>>,
 }
 
 #[derive(Default, Deserialize)]

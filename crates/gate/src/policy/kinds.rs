@@ -67,9 +67,7 @@ pub enum Kind {
     Form,
     Websocket,
     Oauth2,
-    Aws,
-    GithubApp,
-}
+    Aws, GithubApp, SshKey, }
 
 in_any_case!(Kind);
 
@@ -128,7 +126,9 @@ impl CredentialTable {
             Kind::Oauth2 => Source::OAuth(Box::new(self.oauth(name)?)),
             Kind::GithubApp => Source::GithubApp(self.github_app()?),
             Kind::Aws => Source::Aws(self.aws(&mut env)?),
-            Kind::Path | Kind::Form | Kind::Websocket if env.is_empty() => {
+            Kind::SshKey if env.is_empty() => Source::SshKey,
+ Kind::SshKey => return Err("an SSH key has no placeholder; remove `env`".into()),
+ Kind::Path | Kind::Form | Kind::Websocket if env.is_empty() => {
                 return Err(
                     "this kind needs `env`, since the agent must send the placeholder".into()
                 );
@@ -158,6 +158,7 @@ impl CredentialTable {
             Kind::Form => (Slot::Form(field(need!(self.name))?), None),
             Kind::Websocket => (Slot::Message(field(need!(self.name))?), None),
             Kind::Aws => (Slot::Signature, None),
+ Kind::SshKey => return Ok(Vec::new()),
             Kind::Path => return need!(self.path).list().iter().map(|text| path(text)).collect(),
         };
         [Ok(usual)].into_iter().chain(user.map(basic)).collect()

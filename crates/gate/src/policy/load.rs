@@ -10,7 +10,7 @@ use toml::Spanned;
 use super::{
     Credential, Policy, Service, Source,
     file::{PolicyFile, ProjectFile, ScopeTable, ServiceTable},
-    pack::{PACKS, Pack},
+    pack::{PACKS, Pack}, ssh,
 };
 use crate::{
     HostPattern, Scope,
@@ -80,7 +80,7 @@ fn build(file: PolicyFile) -> Result<Policy, Fault> {
         sandbox: file.sandbox,
         scope: Scope::default(),
         credentials: Vec::new(),
-        services: Vec::new(),
+        signing_key: None, services: Vec::new(), ssh: Vec::new(),
         web: Vec::new(),
     };
     for (name, table) in &file.credential {
@@ -97,6 +97,13 @@ fn build(file: PolicyFile) -> Result<Policy, Fault> {
     }
     for (hosts, table) in file.web {
         policy.web.push((hosts, routes(table.routes, false)?));
+    }
+    ssh::add_hosts(&mut policy, file.ssh)?;
+    if let Some(name) = &file.git.signing_key {
+        if policy.ssh.iter().any(|host| host.credential.name == *name.get_ref()) {
+            return Err(fault(name, "a key that signs commits may not log in too; use another"));
+        }
+        policy.signing_key = Some(ssh::key_named(&mut policy, name)?);
     }
     for (name, table) in file.service {
         check_name(&name)?;
@@ -155,7 +162,10 @@ fn add_service(
             Err(Fault(at.clone(), format!("there is no [credential.{wanted}]; add one")))
         })
     });
-    let credentials = credentials.collect::<Result<_, _>>()?;
+    let credentials: Vec<Arc<Credential>> = credentials.collect::<Result<_, _>>()?;
+    if declared && credentials.iter().any(|it| matches!(it.source, Source::SshKey)) {
+        return Err(Fault(at, "an SSH key belongs to an [ssh] table, and not to a service".into()));
+    }
     let and_packs = |mut own: Vec<String>, its: fn(&Pack) -> &Vec<String>| {
         own.extend(pack.into_iter().flat_map(its).cloned());
         own
@@ -260,7 +270,7 @@ fn scope(table: &ScopeTable, policy: &Policy) -> Result<Scope, Fault> {
     Ok(scope)
 }
 
-fn check_name(name: &Spanned<String>) -> Result<(), Fault> {
+pub(super) fn check_name(name: &Spanned<String>) -> Result<(), Fault> {
     let text = name.get_ref();
     if !esclusa_protocol::control::is_name(text) || matches!(text.as_str(), "web" | "tcp") {
         return Err(fault(

@@ -7,6 +7,7 @@ mod file;
 mod kinds;
 mod load;
 mod pack;
+mod ssh;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -25,6 +26,7 @@ pub use credential::{
 };
 pub use edit::{with_route, with_scope};
 pub use load::{PolicyError, ProjectPolicy};
+pub use ssh::SshHost;
 pub use pack::hosts_of_pack;
 
 use crate::{
@@ -42,7 +44,9 @@ pub struct Policy {
     pub sandbox: Openings,
     pub scope: Scope,
     pub credentials: Vec<Arc<Credential>>,
-    services: Vec<Arc<Service>>,
+    pub signing_key: Option<Arc<Credential>>,
+ services: Vec<Arc<Service>>,
+ pub ssh: Vec<Arc<SshHost>>,
     web: Vec<(HostPattern, Vec<Route>)>,
 }
 

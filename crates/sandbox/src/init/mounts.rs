@@ -158,7 +158,13 @@ impl Tree {
         let (parent, name) = (self.place(parent, true)?, Path::new(name));
         match paths::open_at(parent, name, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
-            file => File::from(file?).write_all(bytes),
+            file => {
+                let mut file = File::from(file?);
+                if at.starts_with(crate::BIN) {
+                    rustix::fs::fchmod(&file, rustix::fs::Mode::from_raw_mode(0o755))?;
+                }
+                file.write_all(bytes)
+            }
         }
     }
 

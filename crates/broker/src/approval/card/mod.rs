@@ -1,13 +1,15 @@
 //! Writes the card for an action, from the same value that will be sent.
 
-use esclusa_gate::{Grant, Traffic, policy::Service};
-use esclusa_protocol::{Answer, Card, Choice, Class, Field, HttpRequest, Visible};
-use http::header;
+mod parameters;
+
+use esclusa_gate::{Grant, Traffic};
+use esclusa_protocol::{Answer, Card, Choice, Class, Field, Input, Visible};
+
 
 use super::Asking;
 use crate::{scrub::Sought, session::Terms};
 
-const BODY_VIEW: usize = 32 << 10;
+
 
 /// A sign-in's body is the agent's own login.
 pub fn hides_body(asking: &Asking<'_>) -> bool {
@@ -32,14 +34,15 @@ pub fn build(terms: &Terms, asking: &Asking<'_>) -> Card {
         field("task", terms.task.iter().flat_map(|task| task.lines()).map(line).collect()),
         field("class", vec![line(&meaning.class.to_string())]),
         field("credential", vec![line(credential.as_deref().unwrap_or("none from the vault"))]),
-        field("sent in", meaning.uses.iter().map(|it| line(&it.place.to_string())).collect()),
+        field("sent in", meaning.uses.iter().filter(|_| meaning.ssh.is_none()).map(|it| line(&it.place.to_string())).collect()),
         field("login", meaning.logins.iter().map(|login| line(login.as_str())).collect()),
         field("target", targets.iter().map(|target| line(target)).collect()),
-        field("request", vec![line(&format!("{} {}", action.verb(), action.url()))]),
-    ];
-    if let Some(request) = action.http() {
-        fields.push(field("body", body(request, asking)));
-        fields.push(field("headers", headers(request, asking)));
+        ];
+    let scrubbed = |line: &Vec<u8>| {
+        Visible::from_bytes(&rules.keys.as_ref().map(|keys| keys.scrubber.scrub(line, Sought::All)).unwrap_or_default())
+    };
+    for (label, lines) in parameters::of(asking) {
+        fields.push(field(label, lines.iter().map(scrubbed).collect()));
     }
     fields.retain(|field| !field.lines.is_empty());
     Card {
@@ -60,66 +63,13 @@ fn warnings<'a>(asking: &Asking<'a>) -> impl Iterator<Item = String> + use<'a> {
         .shapes
         .iter()
         .map(|name| format!("this holds text shaped like {name}"));
-    let unseen = asking.action.http().is_some_and(|request| request.websocket);
-    shaped.chain(unseen.then(|| "the agent can then send messages that no card shows".to_owned()))
-}
-
-fn headers(request: &HttpRequest, asking: &Asking<'_>) -> Vec<Visible> {
-    let Asking { meaning, rules, .. } = asking;
-    let holds_login = |name: &header::HeaderName| {
-        let is_slot = |service: &Service| service.slots().any(|slot| slot.header() == Some(name));
-        !meaning.logins.is_empty()
-            && (name == header::AUTHORIZATION || meaning.service.as_deref().is_some_and(is_slot))
+    let unseen = match asking.action.ssh().and_then(|request| request.input()) {
+        Some(Input::Conversation) => Some("the agent can then send this command data that no card shows"),
+        Some(Input::Sftp) => Some("the agent can then read and write any of the account's files, unseen"),
+        _ if asking.action.http().is_some_and(|request| request.websocket) => Some("the agent can then send messages that no card shows"),
+        _ => None,
     };
-    let replaced =
-        || meaning.uses.iter().filter_map(|it| Some((it.place.header()?, &it.credential.name)));
-    let sent = request
-        .headers
-        .iter()
-        .filter(|(name, _)| **name != header::HOST && replaced().all(|it| it.0 != *name));
-    let mut lines: Vec<Visible> = sent
-        .map(|(name, value)| {
-            let value =
-                if holds_login(name) { b"(the login named above)" } else { value.as_bytes() };
-            let line = [name.as_ref(), &b": "[..], value].concat();
-            Visible::from_bytes(
-                &rules
-                    .keys
-                    .as_ref()
-                    .map(|keys| keys.scrubber.scrub(&line, Sought::All))
-                    .unwrap_or_default(),
-            )
-        })
-        .collect();
-    lines.extend(
-        replaced().map(|(header, name)| Visible::new(&format!("{header}: (the secret of {name})"))),
-    );
-    lines
-}
-
-fn body(request: &HttpRequest, asking: &Asking<'_>) -> Vec<Visible> {
-    let (Some((length @ 1.., digest)), Some(keys)) = (request.body.measure(), &asking.rules.keys)
-    else {
-        return Vec::new();
-    };
-    if hides_body(asking) {
-        return vec![Visible::new(&format!(
-            "{length} bytes of sign-in codes, which are not shown"
-        ))];
-    }
-    let view = keys.scrubber.view(request.body.start(), BODY_VIEW);
-    let mut lines: Vec<Visible> =
-        view.split(|byte| *byte == b'\n').map(Visible::from_bytes).collect();
-    if length > view.len() as u64 {
-        // First, where the agent's text cannot push it out of view.
-        let cut = format!(
-            "CUT: {} of {length} bytes are shown; `esclusa pending {} --body` prints them all",
-            view.len(),
-            asking.id
-        );
-        lines.splice(0..0, [Visible::new(&cut), Visible::new(&format!("BLAKE3 {digest}"))]);
-    }
-    lines
+    shaped.chain(unseen.map(str::to_owned))
 }
 
 fn choices(asking: &Asking<'_>) -> Vec<Choice> {
