@@ -18,6 +18,7 @@ mod launch;
 mod paths;
 mod probe;
 mod process;
+mod repositories;
 mod snapshot;
 mod spec;
 mod stdio;
@@ -32,6 +33,7 @@ pub use keeper::enter_if_init;
 pub use launch::{Change, Event, Prepared, Remote, Running, prepare};
 pub use probe::{Check, probe};
 pub use process::{Process, TerminalId, keep_memory_private, spawn_detached};
+pub use repositories::limit_this_process;
 pub use spec::Spec;
 
 /// The folder inside the sandbox that holds this executable as `esclusa`.

@@ -7,7 +7,7 @@ const LAYERS: [&[&str]; 7] = [
     &["doors", "console"],
     &["broker"],
     &["gate"],
-    &["vault", "audit"],
+    &["vault", "audit", "git"],
     &["sandbox"],
     &["protocol"],
 ];
