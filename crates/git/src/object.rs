@@ -77,8 +77,12 @@ impl<'a> Text<'a> {
         let link = |hex| id(hex).filter(|id| id.kind() == hash);
         let mut lines = self.lines();
         let tree = link(lines.next()?.strip_prefix(b"tree ")?)?;
-        let parents = lines.map_while(|line| line.strip_prefix(b"parent "));
-        Some((tree, parents.map(link).collect::<Option<_>>()?))
+        let mut parents = Vec::new();
+        // Another header must follow: Git overlooks a parent on an unfinished last line.
+        while let Some(parent) = lines.next()?.strip_prefix(b"parent ") {
+            parents.push(link(parent)?);
+        }
+        Some((tree, parents))
     }
 
     /// What a tag is of.
@@ -88,9 +92,9 @@ impl<'a> Text<'a> {
 }
 
 /// The name with its address, and the time.
-pub fn person(line: &[u8]) -> (&[u8], Option<gix_object::date::Time>) {
+pub fn person(line: &[u8]) -> (&[u8], Option<gix_date::Time>) {
     let (name, time) = line.split_at(line.rfind_byte(b'>').map_or(line.len(), |at| at + 1));
-    (name, time.to_str().ok().and_then(gix_object::date::parse_header))
+    (name, time.to_str().ok().and_then(gix_date::parse_header))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
