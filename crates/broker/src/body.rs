@@ -1,6 +1,6 @@
 //! A request's body: held in memory, sealed on disk, or watched as it streams.
 
-use std::{ sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use esclusa_gate::{Carried, FormGuard, Meaning, Objection};
@@ -38,8 +38,8 @@ pub enum Rest {
     #[default]
     Nothing,
     Unread(Stream),
- /// One side of a conversation, which is never read ahead.
- Talk(Stream),
+    /// One side of a conversation, which is never read ahead.
+    Talk(Stream),
     Spooled(Arc<Spool>),
 }
 
@@ -58,9 +58,9 @@ struct Held(Vec<u8>, Charge);
 
 /// Reads all of a body so that a person can be shown it.
 pub struct Gathering {
- watch: Watch,
- spool: Spool,
- hasher: blake3::Hasher,
+    watch: Watch,
+    spool: Spool,
+    hasher: blake3::Hasher,
 }
 
 impl AsRef<[u8]> for Held {
@@ -70,7 +70,8 @@ impl AsRef<[u8]> for Held {
 }
 
 impl Watch {
-    pub fn new(headers: Option<&HeaderMap>,
+    pub fn new(
+        headers: Option<&HeaderMap>,
         meaning: &mut Meaning,
         rules: &Rules,
         session: &Session,
@@ -91,7 +92,8 @@ impl Watch {
     ) -> Self {
         ending.streamed = self.tally.clone();
         // A conversation cannot be read ahead, and its card has said that it goes unseen.
- self.writer = (!meaning.class.is_read() && meaning.ssh.is_none()).then(|| (session.clone(), meaning.targets.clone()));
+        self.writer = (!meaning.class.is_read() && meaning.ssh.is_none())
+            .then(|| (session.clone(), meaning.targets.clone()));
         self
     }
 
@@ -164,7 +166,10 @@ impl Gathering {
     /// Adds what the body seems to hold to `found`.
     pub fn finish(mut self, found: &mut Carried) -> Result<(Body, Rest), Objection> {
         found.shapes.append(&mut self.watch.lookout.shapes);
-        let start = self.spool.piece(0).map_err(|error| Objection::new(Code::TooLarge, error.to_string()))?;
+        let start = self
+            .spool
+            .piece(0)
+            .map_err(|error| Objection::new(Code::TooLarge, error.to_string()))?;
         let (length, digest) = (self.hasher.count(), self.hasher.finalize().into());
         if length == start.len() as u64 {
             return Ok((Body::Held(start), Rest::Nothing));
@@ -204,7 +209,9 @@ impl Rest {
     /// What of the body has been read and checked.
     pub fn gathered(self, body: &Body) -> Stream {
         let Self::Spooled(spool) = self else { return whole(body.start_shared()) };
-        let pieces = (0..).map(move |index| spool.piece(index)).take_while(|piece| !piece.as_ref().is_ok_and(Bytes::is_empty));
+        let pieces = (0..)
+            .map(move |index| spool.piece(index))
+            .take_while(|piece| !piece.as_ref().is_ok_and(Bytes::is_empty));
         StreamBody::new(stream::iter(pieces.map(|piece| Ok(Frame::data(piece?))))).boxed_unsync()
     }
 }

@@ -135,9 +135,9 @@ impl Broker {
     pub fn tick(&self) -> bool {
         let (sessions, rules) = (self.sessions(), self.rules());
         for session in &sessions {
- session.expire_cards();
- session.links().log_out_of_idle_hosts(rules.epoch);
- }
+            session.expire_cards();
+            session.links().log_out_of_idle_hosts(rules.epoch);
+        }
         let limit = if sessions.is_empty() {
             rules.policy.timers.lock
         } else {

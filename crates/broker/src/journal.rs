@@ -33,7 +33,7 @@ pub struct Ending {
     pub status: Option<u16>,
     outcome: Option<Outcome>,
     pub streamed: Option<Arc<Mutex<Tally>>>,
- pub recording: Option<Recording>,
+    pub recording: Option<Box<Recording>>,
 }
 
 /// What the log keeps of a body that streams by.
@@ -113,7 +113,14 @@ impl Journal {
     }
 
     pub fn ending(&self, id: String) -> Ending {
-        Ending { journal: self.clone(), id, status: None, outcome: None, streamed: None, recording: None }
+        Ending {
+            journal: self.clone(),
+            id,
+            status: None,
+            outcome: None,
+            streamed: None,
+            recording: None,
+        }
     }
 }
 
@@ -140,7 +147,12 @@ impl Drop for Ending {
     fn drop(&mut self) {
         let outcome = self.outcome.take().unwrap_or(Outcome::Abandoned { status: self.status });
         let body = self.streamed.as_ref().map(|tally| tally.lock().view());
-        self.journal.note(Event::Outcome { id: self.id.as_str().into(), outcome, body, recording: self.recording.take() });
+        self.journal.note(Event::Outcome {
+            id: self.id.as_str().into(),
+            outcome,
+            body,
+            recording: self.recording.take().map(|it| *it),
+        });
     }
 }
 
@@ -153,7 +165,8 @@ pub fn redacted<'a>(action: &'a Action, meaning: &Meaning, rules: &Rules) -> rec
             .map(|request| format!("{}://{}/…", request.scheme.name(), request.site()));
         return record::Request {
             method: action.verb().into(),
-            url: site.unwrap_or_else(|| action.url()), command: String::new(),
+            url: site.unwrap_or_else(|| action.url()),
+            command: String::new(),
             body: None,
         };
     };

@@ -27,9 +27,9 @@ pub use broker::{Broker, Folders};
 pub use execute::{Exit, Printed, Socket, Tunnel, strip_hop_headers};
 pub use launch::{CAPTURE_ADDRESS, Ends};
 pub use material::{is_locked_key, unlock_key};
-pub use ssh::SshCall;
 pub use permit::Permit;
 pub use session::Session;
+pub use ssh::SshCall;
 
 /// Letters and digits from the system's generator.
 fn random_text(bytes: usize) -> std::io::Result<String> {

@@ -46,11 +46,14 @@ pub fn rsa_key(secret: &str) -> Result<RsaKeyPair, &'static str> {
 }
 
 pub fn ssh_key(secret: &str) -> Result<PrivateKey, &'static str> {
-    decode(secret, None).map_err(|_| "is not an SSH private key that needs no passphrase; give the key's file, not its .pub")
+    decode(secret, None).map_err(
+        |_| "is not an SSH private key that needs no passphrase; give the key's file, not its .pub",
+    )
 }
 
 pub fn is_locked_key(text: &str) -> bool {
-    text.contains("ENCRYPTED") && text.contains("PRIVATE KEY-----") || matches!(decode(text, None), Err(Error::KeyIsEncrypted))
+    text.contains("ENCRYPTED") && text.contains("PRIVATE KEY-----")
+        || matches!(decode(text, None), Err(Error::KeyIsEncrypted))
 }
 
 /// The same key with no passphrase, since the vault protects it from here on.
@@ -59,7 +62,10 @@ pub fn unlock_key(text: &str, passphrase: &str) -> Option<String> {
 }
 
 fn decode(text: &str, passphrase: Option<&str>) -> Result<PrivateKey, Error> {
-    decode_secret_key(&text.trim().lines().map(str::trim).collect::<Vec<_>>().join("\n"), passphrase)
+    decode_secret_key(
+        &text.trim().lines().map(str::trim).collect::<Vec<_>>().join("\n"),
+        passphrase,
+    )
 }
 
 /// Why this cannot be that credential's secret.
@@ -68,7 +74,7 @@ pub fn check(credential: &Credential, secret: &str) -> Result<(), &'static str> 
         Source::Aws(_) => AwsKeys::read(secret).map(drop),
         Source::GithubApp(_) => rsa_key(secret).map(drop),
         Source::SshKey => ssh_key(secret).map(drop),
- Source::Token | Source::OAuth(_) => Ok(()),
+        Source::Token | Source::OAuth(_) => Ok(()),
     }
 }
 

@@ -40,8 +40,8 @@ pub struct Rules {
     /// The names that have a secret, in the vault or by a command.
     pub secrets: BTreeSet<String>,
     pub logins: Vec<Target>,
- /// The SSH host keys that a person accepted on a card, by their place.
- accepted_keys: BTreeMap<String, String>,
+    /// The SSH host keys that a person accepted on a card, by their place.
+    accepted_keys: BTreeMap<String, String>,
     /// `None` while the vault is locked.
     pub keys: Option<Keys>,
 }
@@ -58,7 +58,8 @@ impl Rules {
             policy,
             roots: Arc::default(),
             secrets: BTreeSet::new(),
-            logins: Vec::new(), accepted_keys: BTreeMap::new(),
+            logins: Vec::new(),
+            accepted_keys: BTreeMap::new(),
             keys: None,
         }
     }
@@ -95,7 +96,8 @@ impl Rules {
             ),
             roots: Arc::new(Roots::new(&source.ca_pems).map_err(invalid)?),
             secrets,
-            logins: document(vault, LOGINS)?, accepted_keys: document(vault, HOST_KEYS)?,
+            logins: document(vault, LOGINS)?,
+            accepted_keys: document(vault, HOST_KEYS)?,
             keys: Some(keys),
         })
     }

@@ -1,7 +1,6 @@
 //! One authorised run of an agent.
 
 use std::{
-    
     path::PathBuf,
     sync::{
         Arc,
@@ -20,13 +19,16 @@ use parking_lot::Mutex;
 use crate::{
     Broker, Ends,
     approval::Desk,
-    body::mib, budget::Budget, git::Remotes, spool::Spool,
+    body::mib,
+    budget::Budget,
     execute::Links,
+    git::Remotes,
     invalid,
     journal::{Journal, now},
     obtain::Surroundings,
     outbound::{self, Protected},
     rules::Rules,
+    spool::Spool,
 };
 
 const MOST_CUT_WRITES: usize = 64;
@@ -42,9 +44,9 @@ pub struct Session {
     pub(crate) grants: Mutex<Vec<(Grant, u64)>>,
     pub(crate) memory: Budget,
     disk: Budget,
- pub(crate) remotes: Remotes,
- /// Held while a new host key is asked about.
- pub(crate) pinning: tokio::sync::Mutex<()>,
+    pub(crate) remotes: Remotes,
+    /// Held while a new host key is asked about.
+    pub(crate) pinning: tokio::sync::Mutex<()>,
     pub(crate) protected: Protected,
     /// The targets of writes that were cut on their way.
     cut_writes: Mutex<Vec<Target>>,
@@ -70,8 +72,19 @@ pub(crate) struct Terms {
 
 impl Session {
     pub(crate) fn new(broker: Arc<Broker>, journal: Journal, terms: Terms, ends: Ends) -> Self {
-        let (desk, answering, grants, memory, disk, remotes, pinning, cut_writes, links, revoked, actions) =
-            Default::default();
+        let (
+            desk,
+            answering,
+            grants,
+            memory,
+            disk,
+            remotes,
+            pinning,
+            cut_writes,
+            links,
+            revoked,
+            actions,
+        ) = Default::default();
         let protected = Protected::new(&terms.placeholders);
         Self {
             broker,
@@ -82,7 +95,10 @@ impl Session {
             answering,
             grants,
             memory,
-            disk, remotes, pinning, protected,
+            disk,
+            remotes,
+            pinning,
+            protected,
             cut_writes,
             links,
             revoked,
@@ -215,7 +231,7 @@ impl Session {
             secrets: &rules.secrets,
             logins: &rules.logins,
             speaks_git: action.http().is_some_and(|request| self.remotes.has_answered(request)),
- inspect: &inspect,
+            inspect: &inspect,
         };
         esclusa_gate::decide(action, &rules.policy, &situation)
     }

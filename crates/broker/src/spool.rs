@@ -35,7 +35,9 @@ impl Spool {
         self.charge.add(bytes.len())?;
         while let Some(fitting) = bytes.split_off(..PIECE - self.last.len()) {
             self.last.extend_from_slice(fitting);
-            self.seal().map_err(|error| Objection::new(Code::TooLarge, format!("the body cannot wait on disk: {error}")))?;
+            self.seal().map_err(|error| {
+                Objection::new(Code::TooLarge, format!("the body cannot wait on disk: {error}"))
+            })?;
         }
         self.last.extend_from_slice(bytes);
         Ok(())
@@ -51,7 +53,8 @@ impl Spool {
                 self.sealed.insert((tempfile::tempfile_in(&self.folder)?, LessSafeKey::new(key)))
             }
         };
-        key.seal_in_place_append_tag(nonce(self.full_pieces), Aad::empty(), &mut self.last).map_err(io::Error::other)?;
+        key.seal_in_place_append_tag(nonce(self.full_pieces), Aad::empty(), &mut self.last)
+            .map_err(io::Error::other)?;
         file.write_all_at(&self.last, self.full_pieces * (PIECE + TAG) as u64)?;
         self.full_pieces += 1;
         self.last.clear();
@@ -65,11 +68,16 @@ impl Spool {
     /// Empty past the end. A piece that was changed on disk is an error.
     pub fn piece(&self, index: u64) -> io::Result<Bytes> {
         let Some((file, key)) = self.sealed.as_ref().filter(|_| index < self.full_pieces) else {
-            return Ok(if index == self.full_pieces { self.last.clone().into() } else { Bytes::new() });
+            return Ok(if index == self.full_pieces {
+                self.last.clone().into()
+            } else {
+                Bytes::new()
+            });
         };
         let mut sealed = vec![0; PIECE + TAG];
         file.read_exact_at(&mut sealed, index * (PIECE + TAG) as u64)?;
-        key.open_in_place(nonce(index), Aad::empty(), &mut sealed).map_err(|_| io::Error::other("the spool file was changed"))?;
+        key.open_in_place(nonce(index), Aad::empty(), &mut sealed)
+            .map_err(|_| io::Error::other("the spool file was changed"))?;
         sealed.truncate(PIECE);
         Ok(sealed.into())
     }

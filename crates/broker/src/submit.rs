@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use esclusa_gate::{Carried, Decision, GitCall, Meaning, Objection, Question, Verdict, reads_whole_body};
+use esclusa_gate::{
+    Carried, Decision, GitCall, Meaning, Objection, Question, Verdict, reads_whole_body,
+};
 use esclusa_protocol::{
     Action, Authority, Body, Class, Code, HttpRequest, Refusal, control,
     record::{self, Event, Intent},
@@ -29,8 +31,8 @@ pub(crate) struct Case<'a> {
     /// The card that a person answered for it.
     pub card: Option<String>,
     /// What was found, and what went wrong, while its body was read.
- pub found: Carried,
- pub objection: Option<Objection>,
+    pub found: Carried,
+    pub objection: Option<Objection>,
 }
 
 /// What a verdict rests on.
@@ -53,8 +55,12 @@ impl Session {
     ) -> Result<Response<Stream>, Refusal> {
         // Boxed, so that other requests do not carry their state.
         let rest = match (GitCall::of(&request).map(|(call, _)| call), unread) {
-            (Some(GitCall::Push), Some(input)) => return Box::pin(self.push_over_http(request, input)).await,
-            (Some(call @ (GitCall::ListForFetch | GitCall::ListForPush)), None) => return Box::pin(self.list_refs(request, call)).await,
+            (Some(GitCall::Push), Some(input)) => {
+                return Box::pin(self.push_over_http(request, input)).await;
+            }
+            (Some(call @ (GitCall::ListForFetch | GitCall::ListForPush)), None) => {
+                return Box::pin(self.list_refs(request, call)).await;
+            }
             (_, unread) => unread.map_or(Rest::Nothing, Rest::Unread),
         };
         let permit = self.case().clear(Action::Http(request), rest).await?;
@@ -97,24 +103,32 @@ impl Session {
             reason: None,
             request: record::Request {
                 method: shown(method.to_owned()).into(),
-                url: shown(url), command: String::new(),
+                url: shown(url),
+                command: String::new(),
                 body: None,
             },
         };
         self.protected.redact(&mut intent);
-        let reason = if intent.rule == Some(1) { objection.reason } else { shown(objection.reason) };
- case.refuse(intent, Objection::new(objection.code, reason)).await
+        let reason =
+            if intent.rule == Some(1) { objection.reason } else { shown(objection.reason) };
+        case.refuse(intent, Objection::new(objection.code, reason)).await
     }
 
     pub(crate) fn case(&self) -> Case<'_> {
-        Case { session: self, id: self.next_action_id(), card: None, found: Carried::default(), objection: None }
+        Case {
+            session: self,
+            id: self.next_action_id(),
+            card: None,
+            found: Carried::default(),
+            objection: None,
+        }
     }
 }
 
 impl Case<'_> {
     pub async fn clear(mut self, mut action: Action, mut rest: Rest) -> Result<Permit, Refusal> {
         let held = hold_if_needed(&mut action, &mut rest, self.session).await;
- let mut objection = self.objection.take().or(held.err());
+        let mut objection = self.objection.take().or(held.err());
         // Every wait leads back here, so that nothing passes on a verdict from before it.
         loop {
             let (verdict, ruling) = self.judge(&action, objection);
@@ -143,7 +157,9 @@ impl Case<'_> {
         let Rest::Unread(stream) = rest else { return false };
         let is_short =
             stream.size_hint().exact().is_some_and(|length| length <= LARGEST_READ_FIRST);
-        meaning.ssh.is_some() || (!meaning.class.is_read() && (is_short || self.session.reads_first(&meaning.targets)))
+        meaning.ssh.is_some()
+            || (!meaning.class.is_read()
+                && (is_short || self.session.reads_first(&meaning.targets)))
     }
 
     /// The gate's verdict, with what has happened since it last spoke.

@@ -48,18 +48,20 @@ impl SshServer {
         aws_lc_rs::rand::fill(&mut seed)?;
         let key = PrivateKey::from(Ed25519Keypair::from_seed(&seed));
         let public_key = key.public_key().to_openssh()?;
-        let config = server::Config {
-            keys: vec![key],
-            methods: [MethodKind::None][..].into(),
-            auth_rejection_time: Duration::ZERO,
-            inactivity_timeout: None,
-            max_channels: MOST_CHANNELS,
-            ..Default::default()
-        };
+        let mut config = server::Config::default();
+        (config.keys, config.methods) = (vec![key], [MethodKind::None][..].into());
+        (config.auth_rejection_time, config.inactivity_timeout) = (Duration::ZERO, None);
+        config.max_channels = MOST_CHANNELS;
         Ok(Self { config: Arc::new(config), public_key })
     }
 
-    pub(crate) async fn serve(&self, session: &Arc<Session>, host: String, port: u16, socket: impl Socket) -> Result<(), BoxError> {
+    pub(crate) async fn serve(
+        &self,
+        session: &Arc<Session>,
+        host: String,
+        port: u16,
+        socket: impl Socket,
+    ) -> Result<(), BoxError> {
         let caller = Caller { session: session.clone(), host, port, user: None };
         let client = Client { caller, commands: JoinSet::new() };
         Ok(server::run_stream(self.config.clone(), socket, client).await?.await?)
@@ -74,7 +76,12 @@ impl server::Handler for Client {
         Ok(Auth::Accept)
     }
 
-    async fn channel_open_session(&mut self, channel: Channel<Msg>, reply: ChannelOpenHandle, session: &mut server::Session) -> Result<(), Self::Error> {
+    async fn channel_open_session(
+        &mut self,
+        channel: Channel<Msg>,
+        reply: ChannelOpenHandle,
+        session: &mut server::Session,
+    ) -> Result<(), Self::Error> {
         while self.commands.try_join_next().is_some() {}
         reply.accept().await;
         self.commands.spawn(self.caller.clone().attend(channel, session.handle()));
@@ -91,7 +98,9 @@ impl server::Handler for Client {
         reply: ChannelOpenHandle,
         _: &mut server::Session,
     ) -> Result<(), Self::Error> {
-        self.caller.refuse("ports are not forwarded; for a jump host, a person can set `jump`").await;
+        self.caller
+            .refuse("ports are not forwarded; for a jump host, a person can set `jump`")
+            .await;
         reply.reject(ChannelOpenFailure::AdministrativelyProhibited).await;
         Ok(())
     }
@@ -111,16 +120,30 @@ impl server::Handler for Client {
         session.channel_failure(channel)
     }
 
-    async fn exec_request(&mut self, channel: russh::ChannelId, _: &[u8], session: &mut server::Session) -> Result<(), Self::Error> {
+    async fn exec_request(
+        &mut self,
+        channel: russh::ChannelId,
+        _: &[u8],
+        session: &mut server::Session,
+    ) -> Result<(), Self::Error> {
         session.channel_success(channel)
     }
 
     // Accepted, so that the client shows the words that refuse them.
-    async fn shell_request(&mut self, channel: russh::ChannelId, session: &mut server::Session) -> Result<(), Self::Error> {
+    async fn shell_request(
+        &mut self,
+        channel: russh::ChannelId,
+        session: &mut server::Session,
+    ) -> Result<(), Self::Error> {
         session.channel_success(channel)
     }
 
-    async fn subsystem_request(&mut self, channel: russh::ChannelId, _: &str, session: &mut server::Session) -> Result<(), Self::Error> {
+    async fn subsystem_request(
+        &mut self,
+        channel: russh::ChannelId,
+        _: &str,
+        session: &mut server::Session,
+    ) -> Result<(), Self::Error> {
         session.channel_success(channel)
     }
 }
@@ -131,13 +154,24 @@ impl Caller {
         let mut git_protocol = None;
         let wanted = loop {
             match from_agent.wait().await {
-                Some(ChannelMsg::SetEnv { variable_name, variable_value, .. }) if variable_name == "GIT_PROTOCOL" => {
-                    git_protocol = variable_value.strip_prefix("version=").and_then(|it| it.parse().ok());
+                Some(ChannelMsg::SetEnv { variable_name, variable_value, .. })
+                    if variable_name == "GIT_PROTOCOL" =>
+                {
+                    git_protocol =
+                        variable_value.strip_prefix("version=").and_then(|it| it.parse().ok());
                 }
-                Some(ChannelMsg::Exec { command, .. }) => break String::from_utf8(command).map(Some).map_err(|_| "the command is not UTF-8"),
-                Some(ChannelMsg::RequestSubsystem { name, .. }) if name == "sftp" => break Ok(None),
+                Some(ChannelMsg::Exec { command, .. }) => {
+                    break String::from_utf8(command)
+                        .map(Some)
+                        .map_err(|_| "the command is not UTF-8");
+                }
+                Some(ChannelMsg::RequestSubsystem { name, .. }) if name == "sftp" => {
+                    break Ok(None);
+                }
                 Some(ChannelMsg::RequestSubsystem { .. } | ChannelMsg::RequestShell { .. }) => {
-                    break Err("there is no interactive shell; give a command, as in `ssh HOST sh <SCRIPT`");
+                    break Err(
+                        "there is no interactive shell; give a command, as in `ssh HOST sh <SCRIPT`",
+                    );
                 }
                 Some(ChannelMsg::Close) | None => return,
                 Some(_) => {}
@@ -146,7 +180,8 @@ impl Caller {
         let ended = match wanted {
             Ok(command) => {
                 let Self { host, port, user, .. } = self.clone();
-                self.run(SshCall { host, port, user, command, git_protocol }, from_agent, &to_agent).await
+                self.run(SshCall { host, port, user, command, git_protocol }, from_agent, &to_agent)
+                    .await
             }
             Err(why) => Some(Err(self.refuse(why).await)),
         };
@@ -154,10 +189,13 @@ impl Caller {
         match ended {
             Some(Ok(Exit::Status(status))) => drop(to_agent.exit_status(status).await),
             Some(Ok(Exit::Signal(signal))) => {
-                let _ = connection.exit_signal_request(to_agent.id(), signal, false, String::new(), String::new()).await;
+                let _ = connection
+                    .exit_signal_request(to_agent.id(), signal, false, String::new(), String::new())
+                    .await;
             }
             Some(Err(refusal)) => {
-                let text = refusal.lines().map(|line| format!("{}\n", Visible::new(&line))).concat();
+                let text =
+                    refusal.lines().map(|line| format!("{}\n", Visible::new(&line))).concat();
                 let _ = to_agent.extended_data_bytes(STANDARD_ERROR, text).await;
                 let _ = to_agent.exit_status(REFUSED).await;
             }
@@ -168,7 +206,12 @@ impl Caller {
     }
 
     /// `None` if the client closed the channel first.
-    async fn run(&self, call: SshCall, from_agent: ChannelReadHalf, to_agent: &ChannelWriteHalf<Msg>) -> Option<Result<Exit, Refusal>> {
+    async fn run(
+        &self,
+        call: SshCall,
+        from_agent: ChannelReadHalf,
+        to_agent: &ChannelWriteHalf<Msg>,
+    ) -> Option<Result<Exit, Refusal>> {
         let ((output, mut printed), (typed, input)) = (mpsc::channel(4), mpsc::channel(4));
         let running = async move { self.session.ssh(call, body_of(input), &output).await };
         let printing = async {
@@ -176,7 +219,9 @@ impl Caller {
                 let _ = match next {
                     Printed::Out(bytes) | Printed::Err(bytes) if bytes.is_empty() => continue,
                     Printed::Out(bytes) => to_agent.data_bytes(bytes).await,
-                    Printed::Err(bytes) => to_agent.extended_data_bytes(STANDARD_ERROR, bytes).await,
+                    Printed::Err(bytes) => {
+                        to_agent.extended_data_bytes(STANDARD_ERROR, bytes).await
+                    }
                 };
             }
         };
@@ -188,12 +233,17 @@ impl Caller {
     }
 
     async fn refuse(&self, why: &str) -> Refusal {
-        self.session.refuse_unoffered("SSH", format!("ssh://{}:{}", self.host, self.port), why).await
+        self.session
+            .refuse_unoffered("SSH", format!("ssh://{}:{}", self.host, self.port), why)
+            .await
     }
 }
 
 /// Sends `None` at the input's proper end.
-async fn read_until_closed(mut from_agent: ChannelReadHalf, typed: mpsc::Sender<Option<Frame<bytes::Bytes>>>) {
+async fn read_until_closed(
+    mut from_agent: ChannelReadHalf,
+    typed: mpsc::Sender<Option<Frame<bytes::Bytes>>>,
+) {
     while let Some(message) = from_agent.wait().await {
         let _ = match message {
             ChannelMsg::Data { data } => typed.send(Some(Frame::data(data))).await,
@@ -206,7 +256,10 @@ async fn read_until_closed(mut from_agent: ChannelReadHalf, typed: mpsc::Sender<
 
 fn body_of(input: mpsc::Receiver<Option<Frame<bytes::Bytes>>>) -> Stream {
     let frames = stream::unfold(input, async |mut input| {
-        let frame = input.recv().await.ok_or_else(|| BoxError::from(io::Error::from(io::ErrorKind::BrokenPipe)));
+        let frame = input
+            .recv()
+            .await
+            .ok_or_else(|| BoxError::from(io::Error::from(io::ErrorKind::BrokenPipe)));
         Some((frame.transpose()?, input))
     });
     StreamBody::new(stream::StreamExt::fuse(frames)).boxed_unsync()

@@ -45,7 +45,12 @@ fn open_session(home: &Path) -> (Arc<Session>, Plan) {
         .unwrap();
     let launch = Launch { allow: vec!["web:b.test".into()], ..Launch::default() };
     broker
-        .open_session(launch, String::new(), Ends { tell: Box::new(drop), stop: Box::new(|| ()), serve_objects: Box::new(|| None) })
+        .open_session(
+            launch,
+            String::new(),
+            String::new(),
+            Ends { tell: Box::new(drop), stop: Box::new(|| ()), serve_objects: Box::new(|| None) },
+        )
         .unwrap()
 }
 
@@ -77,7 +82,8 @@ async fn headers_after_two_minutes_and_a_stream_of_an_hour_both_complete() {
     let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address: SocketAddr = socket.local_addr().unwrap();
     tokio::spawn(
-        Proxy::new(session, Ca::new().unwrap(), &[]).serve(socket, plan.listeners[0].clone()),
+        Proxy::new(session, Ca::new().unwrap(), esclusa_doors::SshServer::new().unwrap(), &[])
+            .serve(socket, plan.listeners[0].clone()),
     );
 
     let mut client = TcpStream::connect(address).await.unwrap();

@@ -93,10 +93,10 @@ pub enum Command {
     Daemon,
     #[command(hide = true)]
     DemoAgent { tracker: String },
- #[command(hide = true, subcommand)]
- Inside(crate::inside::Command),
- #[command(hide = true)]
- GitObjects { folders: Vec<PathBuf> },
+    #[command(hide = true, subcommand)]
+    Inside(crate::inside::Command),
+    #[command(hide = true)]
+    GitObjects { folders: Vec<PathBuf> },
 }
 
 #[derive(Subcommand)]
@@ -129,8 +129,8 @@ pub enum Policy {
     Trust,
     /// Stop trusting the agents' subscription logins, so that each asks again
     ForgetLogins,
- /// Forget the SSH host key that a card accepted, so that the next one asks
- ForgetHost { name: String },
+    /// Forget the SSH host key that a card accepted, so that the next one asks
+    ForgetHost { name: String },
 }
 
 #[derive(Subcommand)]

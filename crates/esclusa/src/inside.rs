@@ -37,7 +37,8 @@ pub fn run(command: Command) -> Result<()> {
     match command {
         Command::Ssh { host, port } => {
             let socket = call(&Call::Ssh { host, port })?;
-            let (handed, mut space) = ([socket.as_fd()], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
+            let (handed, mut space) =
+                ([socket.as_fd()], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
             let mut control = SendAncillaryBuffer::new(&mut space);
             control.push(SendAncillaryMessage::ScmRights(&handed));
             sendmsg(io::stdout(), &[IoSlice::new(&[0])], &mut control, SendFlags::empty())?;
@@ -46,8 +47,11 @@ pub fn run(command: Command) -> Result<()> {
             let mut socket = call(&Call::Sign { namespace })?;
             socket.write_all(&fs::read(&file)?)?;
             socket.shutdown(Shutdown::Write)?;
-            let signed: Result<String, Refusal> = serde_json::from_reader(io::BufReader::new(socket))?;
-            let signature = signed.map_err(|it| Failure::Refused(format!("{}: {}. {}", it.code, it.reason, it.next)))?;
+            let signed: Result<String, Refusal> =
+                serde_json::from_reader(io::BufReader::new(socket))?;
+            let signature = signed.map_err(|it| {
+                Failure::Refused(format!("{}: {}. {}", it.code, it.reason, it.next))
+            })?;
             fs::write(file.with_added_extension("sig"), signature)?;
         }
     }

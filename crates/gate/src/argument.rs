@@ -19,7 +19,9 @@ pub enum Argument {
 
 #[derive(Deserialize)]
 #[serde(untagged, deny_unknown_fields)]
-#[serde(expecting = "write \"word\", \"number\", \"text\", a list, { under = … } or { pattern = … }")]
+#[serde(
+    expecting = "write \"word\", \"number\", \"text\", a list, { under = … } or { pattern = … }"
+)]
 enum Written {
     Named(String),
     OneOf(Vec<String>),
@@ -33,13 +35,17 @@ impl Argument {
         let is_operand = !value.is_empty() && !value.starts_with(['-', '+', '@']);
         match self {
             Self::Word => {
-                is_operand && value != ".." && value.chars().all(|it| it.is_ascii_alphanumeric() || "_.@:+,-".contains(it))
+                is_operand
+                    && value != ".."
+                    && value.chars().all(|it| it.is_ascii_alphanumeric() || "_.@:+,-".contains(it))
             }
             Self::Number => is_operand && value.bytes().all(|byte| byte.is_ascii_digit()),
             Self::Text => is_operand,
             Self::OneOf(values) => values.iter().any(|known| known == value),
             Self::Under(folder) => value.strip_prefix(folder).is_some_and(|rest| {
-                (rest.is_empty() || rest.starts_with('/')) && !value.is_empty() && rest.split('/').all(|part| part != "..")
+                (rest.is_empty() || rest.starts_with('/'))
+                    && !value.is_empty()
+                    && rest.split('/').all(|part| part != "..")
             }),
             Self::Pattern(pattern) => pattern.is_match(value),
         }

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use esclusa_protocol::{Action, Authority, Class, Code, HttpRequest, Scheme, Target};
 
-use crate::{HostPattern, Meaning, Place, Placeholder, Policy, Scope, Traffic, Use, policy::Confirm};
+use crate::{
+    HostPattern, Meaning, Place, Placeholder, Policy, Scope, Traffic, Use, policy::Confirm,
+};
 
 /// All that the gate knows of the session.
 pub struct Situation<'a> {
@@ -24,8 +26,8 @@ pub struct Situation<'a> {
     /// Logins known to be the person's own.
     pub logins: &'a [Target],
     /// Whether the action's URL has answered this session as a Git repository.
- pub speaks_git: bool,
- /// Looks through the action for what may not go where it is going.
+    pub speaks_git: bool,
+    /// Looks through the action for what may not go where it is going.
     pub inspect: &'a dyn Fn(&Meaning) -> Carried,
 }
 
@@ -154,12 +156,20 @@ fn read_tcp(
 }
 
 /// A signature stays in the workspace until a push, which is reviewed.
-fn read_signing(meaning: &mut Meaning, policy: &Policy, situation: &Situation<'_>) -> Result<(), Objection> {
+fn read_signing(
+    meaning: &mut Meaning,
+    policy: &Policy,
+    situation: &Situation<'_>,
+) -> Result<(), Objection> {
     let none = || Objection::new(Code::DeniedRoute, "the policy has no `[git] signing_key`");
     let credential = policy.signing_key.clone().ok_or_else(none)?;
     (meaning.class, meaning.targets) = (Class::Mutate, vec![Target::new("git", "signature")]);
     meaning.uses.push(Use { credential: credential.clone(), place: Place::CommitSignature });
-    if situation.secrets.contains(&credential.name) { Ok(()) } else { Err(credential.lacks_secret()) }
+    if situation.secrets.contains(&credential.name) {
+        Ok(())
+    } else {
+        Err(credential.lacks_secret())
+    }
 }
 
 fn is_in_task(action: &Action, situation: &Situation<'_>) -> bool {
@@ -214,8 +224,15 @@ fn climb(
         return (3, ask("this credential needs a yes for every use", Vec::new()));
     }
     match class {
-        Class::Irreversible => return (4, ask(meaning.why.unwrap_or("this cannot be undone"), Vec::new())),
-        Class::Unknown => return (4, ask(meaning.why.unwrap_or("the policy does not say what this does"), Vec::new())),
+        Class::Irreversible => {
+            return (4, ask(meaning.why.unwrap_or("this cannot be undone"), Vec::new()));
+        }
+        Class::Unknown => {
+            return (
+                4,
+                ask(meaning.why.unwrap_or("the policy does not say what this does"), Vec::new()),
+            );
+        }
         _ => {}
     }
     // Whoever owns a login can read what is sent with it.
@@ -243,8 +260,9 @@ fn climb(
         );
     }
     let declared = meaning.service.is_some() || meaning.ssh.is_some();
- match class { _ if matches!(action, Action::Tcp(_)) => (5, Verdict::Allow),
- _ if matches!(action, Action::Sign(_)) => (6, Verdict::Allow),
+    match class {
+        _ if matches!(action, Action::Tcp(_)) => (5, Verdict::Allow),
+        _ if matches!(action, Action::Sign(_)) => (6, Verdict::Allow),
         Class::Disclose => {
             (5, unless_in_scope("this shows something to others, at a target that is not in scope"))
         }

@@ -6,9 +6,9 @@ use esclusa_protocol::{Authority, Body, Class, Code, Host, HttpRequest, Scheme, 
 use http::Method;
 
 use crate::{
-    Carried, FormGuard, Objection, Place, Policy, Reach, Situation, Use, aws, fields, graphql,
-    identity, inference, json, path,
-    GitCall, git, policy::{Service, SshHost},
+    Carried, FormGuard, GitCall, Objection, Place, Policy, Reach, Situation, Use, aws, fields, git,
+    graphql, identity, inference, json, path,
+    policy::{Service, SshHost},
     reach_of,
     route::{Effect, Reading, Route},
     uses,
@@ -22,9 +22,9 @@ pub struct Meaning {
     /// The declared service, if the host is one.
     pub service: Option<Arc<Service>>,
     pub ssh: Option<Arc<SshHost>>,
- /// Why it has its class, where the class alone does not say.
- pub why: Option<&'static str>,
- /// What the executor adds.
+    /// Why it has its class, where the class alone does not say.
+    pub why: Option<&'static str>,
+    /// What the executor adds.
     pub uses: Vec<Use>,
     pub carried: Carried,
     pub traffic: Traffic,
@@ -88,7 +88,11 @@ impl Meaning {
         let (service, ssh, why, uses, carried, unlisted_route, guard) = Default::default();
         Self {
             class: Class::Unknown,
-            targets, service, ssh, why, uses,
+            targets,
+            service,
+            ssh,
+            why,
+            uses,
             carried,
             traffic: Traffic::Ordinary,
             logins: Vec::new(),
@@ -247,27 +251,51 @@ impl Meaning {
                     || (exact && request.path.path() != "/");
                 let text = exact_route(request, &literal, &lenient).filter(|_| nameable);
                 self.unlisted_route = text.map(|text| UnlistedRoute {
-                    owner: service.map_or_else(|| Owner::Web(request.authority.clone()), |it| Owner::Service(it.name.clone())),
+                    owner: service.map_or_else(
+                        || Owner::Web(request.authority.clone()),
+                        |it| Owner::Service(it.name.clone()),
+                    ),
                     text: steady(text, "*"),
                     operation: operation.clone(),
                 });
             }
             Effect::Class(_) | Effect::Graphql => {}
         }
-        let is_push = lenient.segments.last().is_some_and(|last| last.eq_ignore_ascii_case("git-receive-pack"));
+        let is_push = lenient
+            .segments
+            .last()
+            .is_some_and(|last| last.eq_ignore_ascii_case("git-receive-pack"));
         if is_push && !request.body.is_empty() && !matches!(request.body, Body::Push(_)) {
             return Err(git::unread_push());
         }
         let plain = literal.segments == lenient.segments;
-        self.read_git(request, route.map(|route| route.effect.class()), named, plain && situation.speaks_git)
+        self.read_git(
+            request,
+            route.map(|route| route.effect.class()),
+            named,
+            plain && situation.speaks_git,
+        )
     }
 
     /// A route's class and its own `target` still hold. `proven` says that Git has answered there.
-    fn read_git(&mut self, request: &HttpRequest, listed: Option<Class>, named: bool, proven: bool) -> Result<(), Objection> {
+    fn read_git(
+        &mut self,
+        request: &HttpRequest,
+        listed: Option<Class>,
+        named: bool,
+        proven: bool,
+    ) -> Result<(), Objection> {
         let Some((call, path)) = GitCall::of(request) else { return Ok(()) };
         let (service, repository, read, write) = match self.service.clone() {
-            Some(service) => (service.name.clone(), git::repository(path)?, Class::PrivateRead, Class::Mutate),
-            None => ("web".into(), format!("{}/{}", web_site(request), git::repository(path)?), Class::Observe, Class::Disclose),
+            Some(service) => {
+                (service.name.clone(), git::repository(path)?, Class::PrivateRead, Class::Mutate)
+            }
+            None => (
+                "web".into(),
+                format!("{}/{}", web_site(request), git::repository(path)?),
+                Class::Observe,
+                Class::Disclose,
+            ),
         };
         match &request.body {
             Body::Push(push) => {
@@ -278,7 +306,12 @@ impl Meaning {
                     self.targets = routes_own;
                 }
             }
-            _ if listed.is_some() || call == GitCall::Push || (call == GitCall::Fetch && !proven) => return Ok(()),
+            _ if listed.is_some()
+                || call == GitCall::Push
+                || (call == GitCall::Fetch && !proven) =>
+            {
+                return Ok(());
+            }
             _ => {
                 let name = if self.service.is_some() { repository } else { web_site(request) };
                 (self.class, self.targets) = (read, vec![Target::new(&service, &name)]);

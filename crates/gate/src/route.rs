@@ -7,7 +7,10 @@ use http::Method;
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
-use crate::{path::{self, Segments}, template::fill};
+use crate::{
+    path::{self, Segments},
+    template::fill,
+};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "RouteLine")]

@@ -44,7 +44,12 @@ pub struct Template {
 enum Word {
     Literal(String),
     /// `{name}` after any fixed text. `{name...}` stands for any number of words, at the end.
-    Hole { before: String, name: String, kind: Argument, repeats: bool },
+    Hole {
+        before: String,
+        name: String,
+        kind: Argument,
+        repeats: bool,
+    },
 }
 
 /// The words of a command that is one program with literal arguments, and nothing else.
@@ -54,27 +59,38 @@ pub fn words(command: &str) -> Option<Vec<String>> {
 
 impl Template {
     /// The target, if this names the command. A refusal holds whatever the input.
-    pub fn matches(&self, command: &str, given: Option<&[String]>, has_input: bool) -> Option<String> {
+    pub fn matches(
+        &self,
+        command: &str,
+        given: Option<&[String]>,
+        has_input: bool,
+    ) -> Option<String> {
         if has_input && !self.takes_input && self.effect.class() < Class::Irreversible {
             return None;
         }
         let Some(words) = &self.words else {
-            return (self.text == command).then(|| self.target.clone().unwrap_or_else(|| command.into()));
+            return (self.text == command)
+                .then(|| self.target.clone().unwrap_or_else(|| command.into()));
         };
         let (mut rest, mut values) = (given?, BTreeMap::new());
         for word in words {
-            let count = if matches!(word, Word::Hole { repeats: true, .. }) { rest.len() } else { 1 };
+            let count =
+                if matches!(word, Word::Hole { repeats: true, .. }) { rest.len() } else { 1 };
             let taken = rest.split_off(..count)?;
             match word {
                 Word::Literal(text) => taken.iter().all(|it| it == text).then_some(())?,
                 Word::Hole { before, name, kind, .. } => {
-                    let fit = taken.iter().map(|it| it.strip_prefix(before).filter(|it| kind.takes(it)));
+                    let fit =
+                        taken.iter().map(|it| it.strip_prefix(before).filter(|it| kind.takes(it)));
                     values.insert(name.as_str(), fit.collect::<Option<Vec<_>>>()?.join(","));
                 }
             }
         }
-        let target = self.target.as_deref().map(|target| fill(target, |name| values.get(name).cloned()));
-        rest.is_empty().then(|| target.unwrap_or_else(|| shlex::try_join(given?.iter().map(|it| &**it)).ok()))?
+        let target =
+            self.target.as_deref().map(|target| fill(target, |name| values.get(name).cloned()));
+        rest.is_empty().then(|| {
+            target.unwrap_or_else(|| shlex::try_join(given?.iter().map(|it| &**it)).ok())
+        })?
     }
 }
 
@@ -109,7 +125,9 @@ impl TryFrom<TemplateLine> for Template {
         }
         let is_hole = |name: &str| {
             let mut holes = words.iter().flatten();
-            holes.any(|word| matches!(word, Word::Hole { name: its, .. } if its == name)).then(String::new)
+            holes
+                .any(|word| matches!(word, Word::Hole { name: its, .. } if its == name))
+                .then(String::new)
         };
         if line.target.as_ref().is_some_and(|target| fill(target, is_hole).is_none()) {
             return Err("the target uses a `{name}` that the command does not have".into());
@@ -123,7 +141,8 @@ fn parse(text: &str, kinds: &mut BTreeMap<String, Argument>) -> Result<Vec<Word>
     let given = given.ok_or("`match` is one program with plain words, and no `*`, `|`, `;` or `$`; use `{name}` for an argument, or `exact`")?;
     let (last, mut parsed) = (given.len() - 1, Vec::new());
     for (index, word) in given.into_iter().enumerate() {
-        let Some((before, name)) = word.strip_suffix('}').and_then(|word| word.split_once('{')) else {
+        let Some((before, name)) = word.strip_suffix('}').and_then(|word| word.split_once('{'))
+        else {
             if word.contains(['{', '}']) {
                 return Err("a `{name}` ends its word".into());
             }
@@ -131,9 +150,13 @@ fn parse(text: &str, kinds: &mut BTreeMap<String, Argument>) -> Result<Vec<Word>
             continue;
         };
         let (name, repeats) = name.strip_suffix("...").map_or((name, false), |name| (name, true));
-        let is_taken = parsed.iter().any(|it| matches!(it, Word::Hole { name: its, .. } if its == name));
+        let is_taken =
+            parsed.iter().any(|it| matches!(it, Word::Hole { name: its, .. } if its == name));
         if index == 0 || (repeats && index != last) || is_taken {
-            return Err("the program is named outright, each `{name}` comes once, and `{name...}` last".into());
+            return Err(
+                "the program is named outright, each `{name}` comes once, and `{name...}` last"
+                    .into(),
+            );
         }
         let kind = kinds.remove(name).unwrap_or_default();
         parsed.push(Word::Hole { before: before.into(), name: name.into(), kind, repeats });

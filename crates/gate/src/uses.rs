@@ -34,8 +34,8 @@ pub enum Place {
     Json(Range<usize>),
     Message(JsonField),
     Signature(aws::Signing),
- SshLogin(Account),
- CommitSignature,
+    SshLogin(Account),
+    CommitSignature,
 }
 
 /// A field that may hold this placeholder and nothing else.
@@ -231,8 +231,8 @@ impl fmt::Display for Place {
             Self::Header(name) => write!(out, "the header {name}"),
             Self::Query(name) => write!(out, "the query's `{name}`"),
             Self::SshLogin(account) => write!(out, "the login at {account}"),
- Self::CommitSignature => write!(out, "a signature for Git"),
- Self::Path(_) => write!(out, "the path"),
+            Self::CommitSignature => write!(out, "a signature for Git"),
+            Self::Path(_) => write!(out, "the path"),
             Self::Form(_) | Self::Json(_) => write!(out, "the body"),
             Self::Message(field) => write!(out, "the first message's `{}`", field.name),
             Self::Signature(signing) => {

@@ -1,6 +1,9 @@
 //! An action, parsed once: the verdict, the card, the record and the bytes sent all come from it.
 
-use std::{fmt::{self, Write}, sync::Arc};
+use std::{
+    fmt::{self, Write},
+    sync::Arc,
+};
 
 use bytes::Bytes;
 use http::{HeaderMap, Method, header, uri::PathAndQuery};
@@ -54,8 +57,8 @@ pub enum Body {
         digest: Digest,
     },
     /// A Git push, read from the wire. Its bytes are in a sealed spool file.
- Push(Arc<Push>),
- /// Still with the agent, and passed on as it arrives.
+    Push(Arc<Push>),
+    /// Still with the agent, and passed on as it arrives.
     Unread,
 }
 
@@ -76,15 +79,16 @@ impl Action {
         add(self.verb().as_bytes());
         add(self.url().as_bytes());
         add(self.subject().as_bytes());
- // Two jump hosts may each have an account at the same address.
- add(self.ssh().map_or("", |request| &request.account.name).as_bytes());
+        // Two jump hosts may each have an account at the same address.
+        add(self.ssh().map_or("", |request| &request.account.name).as_bytes());
         if let Some(body) = self.body() {
             add(&body.measure()?.1.0);
         }
         // The same objects may be packed to another length.
         let is_push = matches!(self.body(), Some(Body::Push(_)));
         let headers = self.http().into_iter().flat_map(|request| &request.headers);
-        for (name, value) in headers.filter(|(name, _)| !is_push || *name != header::CONTENT_LENGTH) {
+        for (name, value) in headers.filter(|(name, _)| !is_push || *name != header::CONTENT_LENGTH)
+        {
             add(name.as_ref());
             add(value.as_bytes());
         }
@@ -96,8 +100,8 @@ impl Action {
             Self::Http(request) if request.websocket => "WEBSOCKET",
             Self::Http(request) => request.method.as_str(),
             Self::Tcp(_) => "CONNECT",
- Self::Ssh(request) => request.verb(),
- Self::Sign(_) => "SIGN",
+            Self::Ssh(request) => request.verb(),
+            Self::Sign(_) => "SIGN",
         }
     }
 
@@ -105,8 +109,8 @@ impl Action {
         match self {
             Self::Http(request) => request.url(),
             Self::Tcp(authority) => format!("tcp://{authority}"),
- Self::Ssh(request) => request.account.to_string(),
- Self::Sign(_) => "git:".to_owned(),
+            Self::Ssh(request) => request.account.to_string(),
+            Self::Sign(_) => "git:".to_owned(),
         }
     }
 
@@ -121,7 +125,9 @@ impl Action {
 
     pub fn body(&self) -> Option<&Body> {
         match self {
-            Self::Http(HttpRequest { body, .. }) | Self::Ssh(SshRequest { body, .. }) | Self::Sign(Signable { body, .. }) => Some(body),
+            Self::Http(HttpRequest { body, .. })
+            | Self::Ssh(SshRequest { body, .. })
+            | Self::Sign(Signable { body, .. }) => Some(body),
             Self::Tcp(_) => None,
         }
     }
@@ -184,10 +190,10 @@ impl Scheme {
 
 impl Body {
     pub fn none() -> Self {
- Self::Held(Bytes::new())
- }
+        Self::Held(Bytes::new())
+    }
 
- pub fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         matches!(self, Self::Held(bytes) if bytes.is_empty())
     }
 
@@ -211,7 +217,7 @@ impl Body {
             Self::Held(bytes) => Some((bytes.len() as u64, blake3::hash(bytes).into())),
             Self::Spooled { length, digest, .. } => Some((*length, *digest)),
             Self::Push(push) => Some((push.length, push.digest)),
- Self::Unread => None,
+            Self::Unread => None,
         }
     }
 }

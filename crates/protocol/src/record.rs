@@ -28,8 +28,10 @@ pub enum Event<'a> {
         /// As much of a streamed body as was sent.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         body: Option<BodyView>,
- #[serde(default, skip_serializing_if = "Option::is_none")]
- recording: Option<Recording>, }, SessionStarted {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        recording: Option<Recording>,
+    },
+    SessionStarted {
         session: String,
         process: String,
         workspace: String,
@@ -80,8 +82,11 @@ pub enum Event<'a> {
         what: String,
     },
     /// A host's key was pinned, or forgotten.
- HostKeyChanged { place: String, key: Option<String> },
- /// Written before esclusa runs a secret's command or calls a token endpoint.
+    HostKeyChanged {
+        place: String,
+        key: Option<String>,
+    },
+    /// Written before esclusa runs a secret's command or calls a token endpoint.
     Obtaining {
         credential: String,
         from: String,
@@ -120,9 +125,9 @@ pub enum Verdict {
 pub struct Request<'a> {
     pub method: Cow<'a, str>,
     pub url: String,
- /// An SSH command, a host's key, or what was signed.
- #[serde(default, skip_serializing_if = "String::is_empty")]
- pub command: String,
+    /// An SSH command, a host's key, or what was signed.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub command: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub body: Option<BodyView>,
 }

@@ -35,7 +35,11 @@ pub enum Code {
     CannotSign,
     LoginRequired,
     SecretUnavailable,
-    NeedsRetry, HostKeyChanged, NotAtomic, TimedOut, NotNeeded,
+    NeedsRetry,
+    HostKeyChanged,
+    NotAtomic,
+    TimedOut,
+    NotNeeded,
     TooLarge,
     BodyUnfinished,
     TooManyCards,
@@ -82,7 +86,9 @@ impl Code {
             }
             Self::SecretUnavailable => "Nothing was sent. Tell the person what failed, then retry.",
             Self::NeedsRetry => "Leave that text out, or send the same again for a person to see.",
-            Self::HostKeyChanged => "Nothing was sent. Tell the person; someone may be posing as this host.",
+            Self::HostKeyChanged => {
+                "Nothing was sent. Tell the person; someone may be posing as this host."
+            }
             Self::NotAtomic => "Push one ref at a time.",
             Self::TimedOut => "The command may still be running there. Check before you repeat it.",
             Self::NotNeeded => "Carry on without it.",
@@ -111,7 +117,11 @@ impl Refusal {
     /// For a client that shows text.
     pub fn lines(&self) -> [String; 3] {
         let Self { code, reason, action, next, .. } = self;
-        [format!("esclusa: {code} (action {action})"), format!("esclusa: {reason}"), format!("esclusa: {next}")]
+        [
+            format!("esclusa: {code} (action {action})"),
+            format!("esclusa: {reason}"),
+            format!("esclusa: {next}"),
+        ]
     }
 }
 

@@ -23,11 +23,17 @@ pub struct Account {
 
 #[derive(Debug)]
 pub enum SshStep {
-    Run { command: String, input: Input },
+    Run {
+        command: String,
+        input: Input,
+    },
     /// Fetches the host's key, and does not log in.
     Probe,
     /// Pins the key that a probe fetched.
-    Trust { key: String, fingerprint: String },
+    Trust {
+        key: String,
+        fingerprint: String,
+    },
 }
 
 /// What a command's standard input is.

@@ -118,7 +118,7 @@ impl Session {
             return Err(refuse(Code::TooManyCards, "too many cards are waiting for this session"));
         }
         let body = match (asking.rest, action.body()) {
- (_, Some(Body::Push(push))) => Shown::Held(push.diff.clone()),
+            (_, Some(Body::Push(push))) => Shown::Held(push.diff.clone()),
             (Rest::Spooled(spool), _) => Shown::Spooled(spool.clone()),
             (_, Some(Body::Held(bytes))) if !card::hides_body(asking) => Shown::Held(bytes.clone()),
             _ => Shown::Held(Bytes::new()),

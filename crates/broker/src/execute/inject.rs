@@ -3,10 +3,7 @@
 use std::{ops::Range, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use esclusa_gate::{
-    Objection, Place, Use,
-    policy::Slot,
-};
+use esclusa_gate::{Objection, Place, Use, policy::Slot};
 use esclusa_protocol::{Body, Code, HttpRequest};
 use http::{HeaderName, HeaderValue, header};
 use percent_encoding::{AsciiSet, percent_decode_str, utf8_percent_encode};

@@ -19,7 +19,8 @@ use super::{
     InheritedProxy, cut_short,
     dial::{self, Socket, unreachable},
     forgiving::Forgiving,
-    parent::Parent, ssh::Connection,
+    parent::Parent,
+    ssh::Connection,
 };
 use crate::{Stream, rules::Rules};
 
@@ -34,9 +35,9 @@ pub struct Links {
     /// `None` once cut.
     tasks: Mutex<Option<JoinSet<()>>>,
     idle: Mutex<HashMap<Origin, Vec<(Link, Instant)>>>,
- /// Each with its host's name and epoch, the latest last.
- ssh: Mutex<Vec<(String, u64, Connection, Instant)>>,
- cut: CancellationToken,
+    /// Each with its host's name and epoch, the latest last.
+    ssh: Mutex<Vec<(String, u64, Connection, Instant)>>,
+    cut: CancellationToken,
 }
 
 /// A connection is only reused under the rules that it was dialled by.
@@ -59,7 +60,12 @@ struct Spawner(Arc<Links>);
 
 impl Default for Links {
     fn default() -> Self {
-        Self { tasks: Mutex::new(Some(JoinSet::new())), idle: Mutex::default(), ssh: Mutex::default(), cut: CancellationToken::new() }
+        Self {
+            tasks: Mutex::new(Some(JoinSet::new())),
+            idle: Mutex::default(),
+            ssh: Mutex::default(),
+            cut: CancellationToken::new(),
+        }
     }
 }
 

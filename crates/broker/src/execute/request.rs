@@ -118,8 +118,10 @@ async fn ask_service(
         ))
     });
     inject::inject(&mut request, &mut filled)?;
-    let watch =
-        || Watch::new(Some(&request.headers), meaning, rules, session).under_way(meaning, session, ending);
+    let watch = || {
+        Watch::new(Some(&request.headers), meaning, rules, session)
+            .under_way(meaning, session, ending)
+    };
     let body = rest.into_stream(&request.body, watch);
     // What a person approved is sent once. Any other plain read can be repeated.
     let repeatable =

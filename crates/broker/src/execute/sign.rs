@@ -14,13 +14,21 @@ use crate::{Permit, Session, body::Rest, material::ssh_key, permit::Cleared};
 const NAMESPACE: &str = "git";
 
 impl Session {
-    pub async fn sign(self: &Arc<Self>, namespace: &str, payload: Bytes) -> Result<String, Refusal> {
+    pub async fn sign(
+        self: &Arc<Self>,
+        namespace: &str,
+        payload: Bytes,
+    ) -> Result<String, Refusal> {
         let mut case = self.case();
         let read = esclusa_git::signable(&payload).filter(|_| namespace == NAMESPACE);
         if read.is_none() {
-            case.objection = Some(Objection::new(Code::DeniedRoute, "this key signs Git commits and tags, and nothing else"));
+            case.objection = Some(Objection::new(
+                Code::DeniedRoute,
+                "this key signs Git commits and tags, and nothing else",
+            ));
         }
-        let subject = read.map(|read| format!("{}: {}", read.kind, read.subject)).unwrap_or_default();
+        let subject =
+            read.map(|read| format!("{}: {}", read.kind, read.subject)).unwrap_or_default();
         let action = Action::Sign(Signable { subject, body: Body::Held(payload) });
         case.clear(action, Rest::Nothing).await?.sign(self).await
     }
@@ -32,11 +40,19 @@ impl Permit {
         let signing = async {
             let filled = inject::fill(&ruling.meaning.uses, session, &mut ruling.rules).await?;
             let ((it, secret), body) = filled.first().zip(action.body()).ok_or_else(cut_short)?;
-            let unfit = |why: &dyn std::fmt::Display| Objection::new(Code::MissingSecret, format!("the secret of {} cannot sign: it {why}", it.credential.name));
+            let unfit = |why: &dyn std::fmt::Display| {
+                Objection::new(
+                    Code::MissingSecret,
+                    format!("the secret of {} cannot sign: it {why}", it.credential.name),
+                )
+            };
             let key = ssh_key(secret).map_err(|why| unfit(&why))?;
             let signature = key.sign(NAMESPACE, HashAlg::Sha512, body.start());
             signature.and_then(|it| it.to_pem(LineEnding::LF)).map_err(|why| unfit(&why))
         };
-        signing.await.inspect(|_| ending.done()).map_err(|why| fail(&mut ending, &ruling.rules, why))
+        signing
+            .await
+            .inspect(|_| ending.done())
+            .map_err(|why| fail(&mut ending, &ruling.rules, why))
     }
 }

@@ -26,7 +26,11 @@ impl Permit {
             self.spend();
         let dialled = match &action {
             Action::Tcp(authority) if !links.is_cut() => {
-                dial::patiently(authority, open(authority, session.terms.parent_proxy.as_ref(), &rules)).await
+                dial::patiently(
+                    authority,
+                    open(authority, session.terms.parent_proxy.as_ref(), &rules),
+                )
+                .await
             }
             _ => Err(cut_short()),
         };
@@ -37,7 +41,9 @@ impl Permit {
     }
 }
 
-pub async fn open( authority: &Authority, proxy: Option<&InheritedProxy>,
+pub async fn open(
+    authority: &Authority,
+    proxy: Option<&InheritedProxy>,
     rules: &Rules,
 ) -> Result<Box<dyn Socket>, Objection> {
     match Parent::for_reaching(authority, proxy, rules)? {

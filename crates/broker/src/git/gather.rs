@@ -4,7 +4,10 @@ use std::{cell::RefCell, io, ops::ControlFlow, sync::Arc};
 
 use bytes::{Bytes, BytesMut};
 use esclusa_gate::{Carried, Objection};
-use esclusa_git::{Advertisement, Commands, Look, NoObjects, Pack, PackReader, RemoteObjects, Review, Stored, review};
+use esclusa_git::{
+    Advertisement, Commands, Look, NoObjects, Pack, PackReader, RemoteObjects, Review, Stored,
+    review,
+};
 use esclusa_protocol::{Body, Code};
 use tokio::sync::mpsc;
 
@@ -29,7 +32,9 @@ pub async fn push<'a>(
 ) -> Option<(Option<Commands>, Case<'a>, Body, Rest)> {
     let (commands, read) = match commands(input).await {
         Ok(None) => return None,
-        Ok(Some((commands, start))) => (Some(commands.clone()), pack(session, commands, start, input, listing).await),
+        Ok(Some((commands, start))) => {
+            (Some(commands.clone()), pack(session, commands, start, input, listing).await)
+        }
         Err(why) => (None, Err(why)),
     };
     let mut case = session.case();
@@ -109,21 +114,34 @@ struct Search {
 }
 
 impl Reader {
-    fn new(session: Arc<Session>, commands: Commands, listing: Option<Arc<Advertisement>>) -> Result<Self, Objection> {
-        let listing = listing.map_or_else(|| Advertisement::parse(NO_REFS).map(Arc::new), Ok).map_err(unreadable)?;
+    fn new(
+        session: Arc<Session>,
+        commands: Commands,
+        listing: Option<Arc<Advertisement>>,
+    ) -> Result<Self, Objection> {
+        let listing = listing
+            .map_or_else(|| Advertisement::parse(NO_REFS).map(Arc::new), Ok)
+            .map_err(unreadable)?;
         let is_several = commands.len() > 1;
         if is_several && !listing.is_atomic() {
-            return Err(Objection::new(Code::NotAtomic, "this server cannot move several refs all at once"));
+            return Err(Objection::new(
+                Code::NotAtomic,
+                "this server cannot move several refs all at once",
+            ));
         }
         let (lookout, mut spool) = (Lookout::strictly(&session)?, session.spool());
         let largest = session.broker.rules().policy.limits.upload_mib.map_or(u64::MAX, mib);
-        let (mut search, head) = (Search { lookout, forbidden: None, shaped_in: None }, commands.for_server(is_several));
+        let (mut search, head) =
+            (Search { lookout, forbidden: None, shaped_in: None }, commands.for_server(is_several));
         search.lookout.check(&head.clone().into())?;
         spool.append(&head)?;
         Ok(Self { session, commands, listing, spool, largest, search })
     }
 
-    fn read(mut self, mut chunks: impl Iterator<Item = Bytes>) -> Result<(Body, Spool, Carried), Objection> {
+    fn read(
+        mut self,
+        mut chunks: impl Iterator<Item = Bytes>,
+    ) -> Result<(Body, Spool, Carried), Objection> {
         let start = self.spool.length();
         let mut reader = self.commands.expects_pack().then(|| PackReader::new(&self.commands));
         while let Some(reader) = &mut reader {
@@ -136,20 +154,34 @@ impl Reader {
                 break;
             }
         }
-        let stored = InSpool { spool: &self.spool, start, last: RefCell::new((u64::MAX, Bytes::new())) };
-        let pack = reader.map_or_else(|| Ok(Pack::empty(&self.commands)), |it| it.finish(&stored, &mut self.search));
+        let stored =
+            InSpool { spool: &self.spool, start, last: RefCell::new((u64::MAX, Bytes::new())) };
+        let pack = reader.map_or_else(
+            || Ok(Pack::empty(&self.commands)),
+            |it| it.finish(&stored, &mut self.search),
+        );
         let mut review = self.review(&pack.map_err(unreadable)?, &stored);
 
-        let place = |id: &str| review.path_of(id).map_or_else(|| format!("the object {id}"), str::to_owned);
+        let place =
+            |id: &str| review.path_of(id).map_or_else(|| format!("the object {id}"), str::to_owned);
         let Search { lookout, forbidden, shaped_in } = self.search;
         let forbidden = forbidden.map(|(why, id)| {
-            let reason = format!("{} (in {}); take it out of every commit", why.reason, place(&id.unwrap_or_default()));
+            let reason = format!(
+                "{} (in {}); take it out of every commit",
+                why.reason,
+                place(&id.unwrap_or_default())
+            );
             Objection::new(why.code, reason)
         });
-        let shaped = shaped_in.map(|id| format!("the text shaped like a secret is first in {}", place(&id)));
+        let shaped =
+            shaped_in.map(|id| format!("the text shaped like a secret is first in {}", place(&id)));
         review.push.gaps.extend(shaped);
         review.push.diff = charged(review.push.diff, self.session.memory.open(MEMORY))?;
-        Ok((Body::Push(Arc::new(review.push)), self.spool, Carried { forbidden, shapes: lookout.shapes }))
+        Ok((
+            Body::Push(Arc::new(review.push)),
+            self.spool,
+            Carried { forbidden, shapes: lookout.shapes },
+        ))
     }
 
     /// What the pack builds on is in the agent's own repository, which another process reads.
@@ -157,7 +189,13 @@ impl Reader {
         let mut child = (self.session.ends.serve_objects)();
         let pipes = child.as_mut().and_then(|child| child.stdout.take().zip(child.stdin.take()));
         let reviewed = match pipes {
-            Some((answers, questions)) => review(&self.commands, &self.listing, pack, stored, &mut RemoteObjects::new(answers, questions)),
+            Some((answers, questions)) => review(
+                &self.commands,
+                &self.listing,
+                pack,
+                stored,
+                &mut RemoteObjects::new(answers, questions),
+            ),
             None => review(&self.commands, &self.listing, pack, stored, &mut NoObjects),
         };
         // An error means that it has ended already.

@@ -29,15 +29,22 @@ impl Remotes {
 
 impl Session {
     /// Learns that a repository is there. For a push, the client is asked for a pack that is whole.
-    pub(crate) async fn list_refs(self: &Arc<Self>, mut request: HttpRequest, call: GitCall) -> Result<Response<Stream>, Refusal> {
+    pub(crate) async fn list_refs(
+        self: &Arc<Self>,
+        mut request: HttpRequest,
+        call: GitCall,
+    ) -> Result<Response<Stream>, Refusal> {
         let (url, case) = (repository_url(&request).unwrap_or_default(), self.case());
         if call == GitCall::ListForPush {
             request.headers.remove(header::ACCEPT_ENCODING);
         }
         let id = case.id.clone();
-        let reply = case.clear(Action::Http(request), Rest::Nothing).await?.send(self, None).await?;
+        let reply =
+            case.clear(Action::Http(request), Rest::Nothing).await?.send(self, None).await?;
         let media_type = reply.headers().get(header::CONTENT_TYPE).map(HeaderValue::as_bytes);
-        if !reply.status().is_success() || !media_type.is_some_and(|name| name.starts_with(b"application/x-git-")) {
+        if !reply.status().is_success()
+            || !media_type.is_some_and(|name| name.starts_with(b"application/x-git-"))
+        {
             return Ok(reply);
         }
         if call == GitCall::ListForFetch {
@@ -53,7 +60,11 @@ impl Session {
         Ok(Response::from_parts(head, whole(listing.for_client().into())))
     }
 
-    pub(crate) async fn push_over_http(self: &Arc<Self>, mut request: HttpRequest, mut input: Stream) -> Result<Response<Stream>, Refusal> {
+    pub(crate) async fn push_over_http(
+        self: &Arc<Self>,
+        mut request: HttpRequest,
+        mut input: Stream,
+    ) -> Result<Response<Stream>, Refusal> {
         let report = |bytes| {
             let mut reply = Response::new(whole(bytes));
             reply.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(REPORT));
@@ -61,7 +72,9 @@ impl Session {
         };
         let listing = repository_url(&request).and_then(|url| self.remotes.listing(&url));
         // Git tries the route with an empty request before it sends a large one.
-        let Some(read) = gather::push(self, &mut input, listing).await else { return Ok(report(Default::default())) };
+        let Some(read) = gather::push(self, &mut input, listing).await else {
+            return Ok(report(Default::default()));
+        };
         let (commands, case, body, rest) = read;
         request.headers.remove(header::CONTENT_ENCODING);
         if let Rest::Spooled(spool) = &rest {

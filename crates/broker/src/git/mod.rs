@@ -37,7 +37,11 @@ impl Remotes {
         let earlier = known.iter().position(|it| it.0 == url).and_then(|at| known.remove(at)?.1);
         known.push_front((url, listing.or(earlier)));
         known.truncate(REMEMBERED);
-        known.iter_mut().filter(|it| it.1.is_some()).skip(REMEMBERED_LISTINGS).for_each(|it| it.1 = None);
+        known
+            .iter_mut()
+            .filter(|it| it.1.is_some())
+            .skip(REMEMBERED_LISTINGS)
+            .for_each(|it| it.1 = None);
     }
 
     fn listing(&self, url: &str) -> Option<Arc<Advertisement>> {
@@ -46,7 +50,11 @@ impl Remotes {
 }
 
 fn unreadable(error: esclusa_git::Error) -> Objection {
-    let code = if matches!(error, esclusa_git::Error::Limit(_)) { Code::TooLarge } else { Code::AmbiguousRequest };
+    let code = if matches!(error, esclusa_git::Error::Limit(_)) {
+        Code::TooLarge
+    } else {
+        Code::AmbiguousRequest
+    };
     Objection::new(code, error.to_string())
 }
 

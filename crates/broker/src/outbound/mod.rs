@@ -12,7 +12,9 @@ use http::HeaderMap;
 use inflate::Inflater;
 pub use protected::Protected;
 
-use crate::{Session, rules::Rules,
+use crate::{
+    Session,
+    rules::Rules,
     scrub::{Scrubber, Scrubbing, Sought},
 };
 
@@ -70,13 +72,24 @@ fn shapes_in<'a>(text: &'a [u8], placeholders: &'a [String]) -> impl Iterator<It
 }
 
 /// Reads all of an action that is in memory.
-pub fn inspect(action: &Action, meaning: &Meaning, rules: &Rules, protected: &Protected) -> Carried {
+pub fn inspect(
+    action: &Action,
+    meaning: &Meaning,
+    rules: &Rules,
+    protected: &Protected,
+) -> Carried {
     let request = action.http();
     let line = request.map_or([action.subject().as_bytes(), &[], &[]], |request| {
-        let host = if let Host::Name(name) = &request.authority.host { name.as_bytes() } else { &[] };
+        let host =
+            if let Host::Name(name) = &request.authority.host { name.as_bytes() } else { &[] };
         [request.method.as_str().as_bytes(), host, request.path.as_str().as_bytes()]
     });
-    let headers = || request.into_iter().flat_map(|it| &it.headers).flat_map(|(name, value)| [name.as_ref(), value.as_bytes()]);
+    let headers = || {
+        request
+            .into_iter()
+            .flat_map(|it| &it.headers)
+            .flat_map(|(name, value)| [name.as_ref(), value.as_bytes()])
+    };
     let mut carried = Carried::default();
     for (scrubber, what) in guards(meaning, rules, protected) {
         let belongs = what == LOGIN && takes_logins(meaning);
@@ -85,7 +98,8 @@ pub fn inspect(action: &Action, meaning: &Meaning, rules: &Rules, protected: &Pr
             carried.forbidden.get_or_insert_with(|| holds(what, name));
         }
     }
-    if let Some(body) = action.body().filter(|body| !body.start().is_empty()) { let mut lookout = Lookout::new(request.map(|it| &it.headers), meaning, rules, protected);
+    if let Some(body) = action.body().filter(|body| !body.start().is_empty()) {
+        let mut lookout = Lookout::new(request.map(|it| &it.headers), meaning, rules, protected);
         carried.forbidden = carried.forbidden.or(lookout.check(&body.start_shared()).err());
         carried.shapes = lookout.shapes;
     }
@@ -97,7 +111,8 @@ pub fn inspect(action: &Action, meaning: &Meaning, rules: &Rules, protected: &Pr
 }
 
 impl Lookout {
-    pub fn new(headers: Option<&HeaderMap>,
+    pub fn new(
+        headers: Option<&HeaderMap>,
         meaning: &Meaning,
         rules: &Rules,
         protected: &Protected,
@@ -106,7 +121,8 @@ impl Lookout {
             .map(|(it, what)| (Scrubbing::new(it, Sought::Unique), what));
         Self {
             guards: guards.collect(),
-            inflater: headers.and_then(Inflater::for_body)
+            inflater: headers
+                .and_then(Inflater::for_body)
                 .filter(|_| meaning.traffic != Traffic::Inference),
             // A conversation quotes much, and its whole history is sent again and again.
             before: (meaning.traffic == Traffic::Ordinary).then(Vec::new),

@@ -49,7 +49,7 @@ impl Protected {
         {
             request.url = scrubber.scrub_text(std::mem::take(&mut request.url));
             request.command = scrubber.scrub_text(std::mem::take(&mut request.command));
- request.method = scrubber.scrub_text(request.method.to_string()).into();
+            request.method = scrubber.scrub_text(request.method.to_string()).into();
             intent
                 .targets
                 .to_mut()

@@ -46,7 +46,12 @@ pub(crate) struct Remote<'a> {
 
 impl Session {
     /// `input` must end in an error, not just end, if its sender goes away.
-    pub async fn ssh(self: &Arc<Self>, call: SshCall, input: Stream, output: &mpsc::Sender<Printed>) -> Result<Exit, Refusal> {
+    pub async fn ssh(
+        self: &Arc<Self>,
+        call: SshCall,
+        input: Stream,
+        output: &mpsc::Sender<Printed>,
+    ) -> Result<Exit, Refusal> {
         let command = call.command.as_deref().unwrap_or("sftp");
         let rules = self.broker.rules();
         let found = match self.halted(&rules) {
@@ -59,7 +64,11 @@ impl Session {
         drop(rules);
         let host = match found {
             Ok(host) => host,
-            Err(why) => return Err(self.refuse("SSH", format!("ssh://{}:{}", call.host, call.port), why).await),
+            Err(why) => {
+                return Err(self
+                    .refuse("SSH", format!("ssh://{}:{}", call.host, call.port), why)
+                    .await);
+            }
         };
         self.pin_keys(&host).await?;
 
@@ -67,11 +76,15 @@ impl Session {
         match Speech::of(command) {
             _ if call.command.is_none() => remote.converse(Input::Sftp, input, None).await,
             Speech::Nothing => remote.plain(input).await,
-            Speech::GitFetch { .. } => remote.converse(Input::Conversation, input, call.git_protocol).await,
+            Speech::GitFetch { .. } => {
+                remote.converse(Input::Conversation, input, call.git_protocol).await
+            }
             Speech::GitPush { .. } => remote.push(input).await,
             Speech::Rsync => remote.converse(Input::Conversation, input, None).await,
             Speech::ScpUpload => remote.upload(input).await,
-            Speech::ScpDownload => remote.converse(Input::Acknowledgements, scp::acknowledgements(input), None).await,
+            Speech::ScpDownload => {
+                remote.converse(Input::Acknowledgements, scp::acknowledgements(input), None).await
+            }
         }
     }
 
@@ -81,8 +94,19 @@ impl Session {
         for hop in host.hops().into_iter().filter(|hop| is_new(hop)) {
             let _one_card = self.pinning.lock().await;
             if is_new(hop) {
-                let action = |step| Action::Ssh(SshRequest { account: hop.account.clone(), step, body: Body::none() });
-                let trust = self.case().clear(action(SshStep::Probe), Rest::Nothing).await?.probe(self).await?;
+                let action = |step| {
+                    Action::Ssh(SshRequest {
+                        account: hop.account.clone(),
+                        step,
+                        body: Body::none(),
+                    })
+                };
+                let trust = self
+                    .case()
+                    .clear(action(SshStep::Probe), Rest::Nothing)
+                    .await?
+                    .probe(self)
+                    .await?;
                 self.case().clear(action(trust), Rest::Nothing).await?.pin(self)?;
             }
         }
@@ -96,22 +120,37 @@ impl Remote<'_> {
         Action::Ssh(SshRequest { account: self.account.clone(), step, body })
     }
 
-    pub async fn run(&self, case: Case<'_>, action: Action, rest: Rest, feeding: Feeding<'_>) -> Result<Exit, Refusal> {
+    pub async fn run(
+        &self,
+        case: Case<'_>,
+        action: Action,
+        rest: Rest,
+        feeding: Feeding<'_>,
+    ) -> Result<Exit, Refusal> {
         case.clear(action, rest).await?.run(self.session, feeding, self.output).await
     }
 
-    async fn converse(&self, kind: Input, input: Stream, git_protocol: Option<u8>) -> Result<Exit, Refusal> {
+    async fn converse(
+        &self,
+        kind: Input,
+        input: Stream,
+        git_protocol: Option<u8>,
+    ) -> Result<Exit, Refusal> {
         let feeding = Feeding { git_protocol, ..Feeding::default() };
-        self.run(self.session.case(), self.action(kind, Body::none()), Rest::Talk(input), feeding).await
+        self.run(self.session.case(), self.action(kind, Body::none()), Rest::Talk(input), feeding)
+            .await
     }
 
     async fn plain(&self, mut input: Stream) -> Result<Exit, Refusal> {
         let bare = self.action(Input::Whole, Body::none());
-        let verdict = self.session.decide(&bare, &self.session.broker.rules(), &Default::default()).verdict;
+        let verdict =
+            self.session.decide(&bare, &self.session.broker.rules(), &Default::default()).verdict;
         let wait = if matches!(verdict, Verdict::Ask(_)) { WAIT_TO_ASK } else { WAIT_TO_RUN };
         let (action, rest, late) = match timeout(wait, input.frame()).await {
             Ok(None) => (bare, Rest::Nothing, None),
-            Ok(Some(first)) => (self.action(Input::Whole, Body::Unread), rejoined(first, input), None),
+            Ok(Some(first)) => {
+                (self.action(Input::Whole, Body::Unread), rejoined(first, input), None)
+            }
             Err(_) => (bare, Rest::Nothing, Some(self.late(input))),
         };
         self.run(self.session.case(), action, rest, Feeding { late, ..Feeding::default() }).await
@@ -127,5 +166,7 @@ impl Remote<'_> {
 }
 
 fn rejoined(first: Result<Frame<Bytes>, crate::BoxError>, rest: Stream) -> Rest {
-    Rest::Unread(BodyExt::boxed_unsync(StreamBody::new(stream::iter([first]).chain(BodyStream::new(rest)))))
+    Rest::Unread(BodyExt::boxed_unsync(StreamBody::new(
+        stream::iter([first]).chain(BodyStream::new(rest)),
+    )))
 }

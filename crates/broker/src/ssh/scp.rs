@@ -71,7 +71,9 @@ impl Upload {
                     self.left = 0;
                     self.pauses.push(self.read);
                 }
-                (0 | 1, _) => return Err(malformed("could not read a file, or named one too long")),
+                (0 | 1, _) => {
+                    return Err(malformed("could not read a file, or named one too long"));
+                }
                 _ => self.left -= count as u64,
             }
         }
@@ -81,18 +83,31 @@ impl Upload {
     fn record(&mut self) -> Result<(), Objection> {
         let line = String::from_utf8_lossy(&std::mem::take(&mut self.line)).into_owned();
         let (kind, rest) = line.split_at_checked(1).unwrap_or_default();
-        let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+        let is_number =
+            |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
         match (kind, &rest.splitn(3, ' ').collect::<Vec<_>>()[..]) {
             ("C" | "D", [mode, size, name]) if is_number(mode) && is_number(size) => {
-                let path = self.folders.iter().map(String::as_str).chain([*name]).collect::<Vec<_>>().join("/");
-                if name.contains(['/', '\0']) || matches!(*name, "" | "..") || path.len() > LONGEST_PATH {
+                let path = self
+                    .folders
+                    .iter()
+                    .map(String::as_str)
+                    .chain([*name])
+                    .collect::<Vec<_>>()
+                    .join("/");
+                if name.contains(['/', '\0'])
+                    || matches!(*name, "" | "..")
+                    || path.len() > LONGEST_PATH
+                {
                     return Err(malformed("named a file outside its folder"));
                 }
                 if kind == "D" {
                     self.folders.push((*name).to_owned());
                     self.files.push(format!("{path}/ (mode {mode})"));
                 } else {
-                    self.left = size.parse::<u64>().map_err(|_| malformed("gave no size"))?.saturating_add(1);
+                    self.left = size
+                        .parse::<u64>()
+                        .map_err(|_| malformed("gave no size"))?
+                        .saturating_add(1);
                     self.files.push(format!("{path} ({size} bytes, mode {mode})"));
                 }
             }
@@ -102,7 +117,9 @@ impl Upload {
             _ => return Err(malformed("sent something other than files")),
         }
         self.pauses.push(self.read);
-        if self.pauses.len() > MOST_RECORDS || self.files.len() * self.folders.len() > 10 * MOST_RECORDS {
+        if self.pauses.len() > MOST_RECORDS
+            || self.files.len() * self.folders.len() > 10 * MOST_RECORDS
+        {
             return Err(Objection::new(Code::TooLarge, "the upload has too many files; use rsync"));
         }
         Ok(())
@@ -112,7 +129,9 @@ impl Upload {
 /// In a download the client only says yes, so nothing unseen can travel with it.
 pub fn acknowledgements(input: Stream) -> Stream {
     let checked = BodyStream::new(input).map(|frame| match frame? {
-        frame if frame.data_ref().is_some_and(|bytes| bytes.iter().all(|byte| *byte == 0)) => Ok(frame),
+        frame if frame.data_ref().is_some_and(|bytes| bytes.iter().all(|byte| *byte == 0)) => {
+            Ok(frame)
+        }
         _ => Err(malformed("could not store a file").into()),
     });
     BodyExt::boxed_unsync(StreamBody::new(checked))

@@ -42,8 +42,9 @@ const TLS_HANDSHAKE: u8 = 0x16;
 
 pub struct Proxy {
     session: Arc<Session>,
-    ca: Ca, ssh: SshServer,
- /// The hosts and ports granted for raw TCP.
+    ca: Ca,
+    ssh: SshServer,
+    /// The hosts and ports granted for raw TCP.
     tunnels: Vec<Authority>,
     seats: Arc<Semaphore>,
 }
@@ -61,7 +62,10 @@ impl Proxy {
             if let Role::Tcp(to) = &listener.role { Some(to.clone()) } else { None }
         });
         Arc::new(Self {
-            session, ca, ssh, tunnels: tunnels.collect(),
+            session,
+            ca,
+            ssh,
+            tunnels: tunnels.collect(),
             seats: Arc::new(Semaphore::new(MOST_CONNECTIONS)),
         })
     }
@@ -86,8 +90,10 @@ impl Line {
         stream.set_nodelay(true)?;
         match listener.role {
             Role::Proxy => self.speak_http(stream).await,
-            Role::Inside => crate::inside::answer(&self.proxy.session, &self.proxy.ssh, stream).await?,
- Role::Capture => {
+            Role::Inside => {
+                crate::inside::answer(&self.proxy.session, &self.proxy.ssh, stream).await?
+            }
+            Role::Capture => {
                 self.said.port = Some(listener.address.port());
                 self.intercept(stream, Host::Address((*listener.address.ip()).into())).await?;
             }

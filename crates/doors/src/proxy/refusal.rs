@@ -8,7 +8,9 @@ use http_body_util::{BodyExt, Full};
 /// Git shows only text, and AWS's clients only an error in their own protocol's form.
 #[derive(Clone, Copy)]
 pub enum Dialect {
-    Plain, Git, AwsJson,
+    Plain,
+    Git,
+    AwsJson,
     AwsQuery,
     S3,
 }
@@ -18,9 +20,11 @@ impl Dialect {
         let says = |name, part| {
             headers.get(name).is_some_and(|it| it.to_str().is_ok_and(|it| it.contains(part)))
         };
-        if headers.get(header::USER_AGENT).is_some_and(|name| name.as_bytes().starts_with(b"git/")) {
- Self::Git
- } else if !["aws-", "Botocore/"].into_iter().any(|client| says(header::USER_AGENT, client)) {
+        if headers.get(header::USER_AGENT).is_some_and(|name| name.as_bytes().starts_with(b"git/"))
+        {
+            Self::Git
+        } else if !["aws-", "Botocore/"].into_iter().any(|client| says(header::USER_AGENT, client))
+        {
             Self::Plain
         } else if says(header::AUTHORIZATION, "/s3/") {
             Self::S3
@@ -40,8 +44,11 @@ impl Dialect {
         };
         let (media_type, text) = match self {
             Self::Plain => ("application/json", serde_json::to_string(refusal).unwrap_or_default()),
-            Self::Git => ("text/plain", refusal.lines().map(|line| Visible::new(&line).to_string()).join("\n")),
- Self::AwsJson => {
+            Self::Git => (
+                "text/plain",
+                refusal.lines().map(|line| Visible::new(&line).to_string()).join("\n"),
+            ),
+            Self::AwsJson => {
                 (json["__type"], json["message"]) = (code.to_string().into(), words.into());
                 ("application/json", json.to_string())
             }

@@ -58,7 +58,9 @@ pub fn is_confined() -> bool {
 }
 
 pub fn dispatch(cli: Cli) -> Result<ExitCode> {
-    if is_confined() && !matches!(cli.command, Command::Doctor | Command::DemoAgent { .. } | Command::Inside(_)) {
+    if is_confined()
+        && !matches!(cli.command, Command::Doctor | Command::DemoAgent { .. } | Command::Inside(_))
+    {
         return Err(Failure::Refused(
             "an agent cannot do this; a person can, in a terminal outside the sandbox".into(),
         )
@@ -93,8 +95,10 @@ pub fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Policy(Policy::Show) => policy::show(context)?,
         Command::Policy(Policy::Trust) => policy::trust(context)?,
         Command::Policy(Policy::ForgetLogins) => context.daemon()?.call(&Request::ForgetLogins)?,
-        Command::Policy(Policy::ForgetHost { name }) => context.daemon()?.call(&Request::ForgetHostKey { name })?,
- Command::Explain => policy::explain(context)?,
+        Command::Policy(Policy::ForgetHost { name }) => {
+            context.daemon()?.call(&Request::ForgetHostKey { name })?
+        }
+        Command::Explain => policy::explain(context)?,
         Command::Pending { id: Some(id), body: true } => cards::body(context, &id)?,
         Command::Pending { id, .. } => cards::pending(context, id.as_deref())?,
         Command::Approve { id, session: true, .. } => cards::answer(context, id, Answer::Session)?,
@@ -108,8 +112,8 @@ pub fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Sessions => cards::sessions(context)?,
         Command::Revoke { session, grant } => cards::revoke(context, session, grant)?,
         Command::Inside(command) => crate::inside::run(command)?,
- Command::GitObjects { folders } => crate::daemon::objects::serve(&folders)?,
- Command::Daemon => crate::daemon::serve(&context.home)?,
+        Command::GitObjects { folders } => crate::daemon::objects::serve(&folders)?,
+        Command::Daemon => crate::daemon::serve(&context.home)?,
         Command::DemoAgent { tracker } => crate::demo::act(&tracker)?,
     }
     Ok(ExitCode::SUCCESS)

@@ -1,13 +1,17 @@
 //! Adding, replacing, listing and removing secrets.
 
-use std::{io::{self, IsTerminal}, path::Path};
+use std::{
+    io::{self, IsTerminal},
+    path::Path,
+};
 
 use anyhow::{Context as _, Result};
 use esclusa_protocol::control::Request;
 
 use super::Context;
 use crate::{
-    cli::NewSecret, client::Client,
+    cli::NewSecret,
+    client::Client,
     input::{self, Hidden},
     output::say,
 };
@@ -31,7 +35,8 @@ pub fn remove(context: &Context, name: String) -> Result<()> {
 
 fn store(mut daemon: Client, new: NewSecret, rotates: bool) -> Result<()> {
     let NewSecret { name, key_passphrase_file } = new;
-    let value = without_passphrase(read(&mut daemon, &name)?, &name, key_passphrase_file.as_deref())?;
+    let value =
+        without_passphrase(read(&mut daemon, &name)?, &name, key_passphrase_file.as_deref())?;
     let remarks: Vec<String> = daemon.call(&Request::AddSecret { name, value, rotates })?;
     remarks.iter().for_each(say);
     Ok(())
@@ -44,8 +49,10 @@ pub fn without_passphrase(value: Hidden, called: &str, file: Option<&Path>) -> R
     }
     let passphrase = Hidden::new(match file {
         Some(file) => input::read_text(file)?.lines().next().unwrap_or_default().to_owned(),
-        None => rpassword::prompt_password(format!("Passphrase of the key {}: ", called.escape_debug()))
-            .context("this key has a passphrase; use a terminal, or --key-passphrase-file")?,
+        None => {
+            rpassword::prompt_password(format!("Passphrase of the key {}: ", called.escape_debug()))
+                .context("this key has a passphrase; use a terminal, or --key-passphrase-file")?
+        }
     });
     let opened = esclusa_broker::unlock_key(&value, &passphrase);
     Ok(opened.context("that passphrase does not open the key; nothing was stored")?.into())

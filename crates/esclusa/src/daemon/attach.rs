@@ -31,16 +31,21 @@ pub fn serve(daemon: &Daemon, launch: Launch, wire: &mut Wire) -> io::Result<()>
         move || drop(sandbox.get().map(|process| process.kill()))
     };
     let serve_objects = {
- let sandbox = sandbox.clone();
- Box::new(move || super::objects::start(sandbox.get()?))
- };
- let ends = Ends { serve_objects, tell: Box::new(move |event| drop(tell.send(event))), stop: Box::new(stop) };
+        let sandbox = sandbox.clone();
+        Box::new(move || super::objects::start(sandbox.get()?))
+    };
+    let ends = Ends {
+        serve_objects,
+        tell: Box::new(move |event| drop(tell.send(event))),
+        stop: Box::new(stop),
+    };
     let ca = Ca::new().map_err(io::Error::other)?;
     let ssh = SshServer::new().map_err(io::Error::other)?;
- let (session, plan) = match daemon.broker.open_session(launch, ca.pem(), ssh.public_key.clone(), ends) {
-        Ok(opened) => opened,
-        Err(failure) => return wire.send(&Reply::<()>::Err(failure)),
-    };
+    let (session, plan) =
+        match daemon.broker.open_session(launch, ca.pem(), ssh.public_key.clone(), ends) {
+            Ok(opened) => opened,
+            Err(failure) => return wire.send(&Reply::<()>::Err(failure)),
+        };
 
     let attached = || {
         wire.send(&Reply::Ok(&plan))?;
@@ -56,7 +61,9 @@ pub fn serve(daemon: &Daemon, launch: Launch, wire: &mut Wire) -> io::Result<()>
         daemon.people.add_agent(sandbox.get_or_init(|| Arc::new(process.into())));
         let _serving = start_doors(
             session.clone(),
-            ca, ssh, names,
+            ca,
+            ssh,
+            names,
             descriptors.zip(plan.listeners.clone()).collect(),
         )?;
         wire.send(&Reply::Ok(()))?;
@@ -80,7 +87,8 @@ pub fn serve(daemon: &Daemon, launch: Launch, wire: &mut Wire) -> io::Result<()>
 /// returned value is dropped.
 fn start_doors(
     session: Arc<Session>,
-    ca: Ca, ssh: SshServer,
+    ca: Ca,
+    ssh: SshServer,
     names: OwnedFd,
     sockets: Vec<(OwnedFd, Listener)>,
 ) -> io::Result<oneshot::Sender<()>> {

@@ -151,7 +151,7 @@ fn spec(
     };
     let mut files = trust::files(&plan.ca_pem)?;
     files.extend(ssh::files(&plan));
- files.extend(plan.files.iter().map(|(path, text)| (path.into(), text.clone().into())));
+    files.extend(plan.files.iter().map(|(path, text)| (path.into(), text.clone().into())));
     files.push(("/etc/resolv.conf".into(), format!("nameserver {CAPTURE_ADDRESS}\n").into()));
     // The host's own entries would send a client to addresses that do not exist inside.
     let name = environment::host_name();

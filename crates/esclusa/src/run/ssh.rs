@@ -27,7 +27,11 @@ exec "${0%/*}/esclusa" inside sign "$@"
 pub fn files(plan: &Plan) -> Vec<(PathBuf, Vec<u8>)> {
     // The sandbox's own servers, and hosts granted as raw TCP, are reached as they are.
     let granted = plan.listeners.iter().filter_map(|listener| {
-        if let Role::Tcp(to) = &listener.role { Some(format!(" !{}", to.host.bare())) } else { None }
+        if let Role::Tcp(to) = &listener.role {
+            Some(format!(" !{}", to.host.bare()))
+        } else {
+            None
+        }
     });
     let config = format!(
         "Host * !localhost !127.* !::1{}
@@ -60,7 +64,8 @@ pub fn signing_variables(plan: &Plan) -> Vec<(String, String)> {
         ("commit.gpgsign", "true"),
     ];
     let numbered = settings.iter().enumerate().flat_map(|(index, (key, value))| {
-        [("KEY", key), ("VALUE", value)].map(|(part, text)| (format!("GIT_CONFIG_{part}_{index}"), (*text).to_owned()))
+        [("KEY", key), ("VALUE", value)]
+            .map(|(part, text)| (format!("GIT_CONFIG_{part}_{index}"), (*text).to_owned()))
     });
     let count = ("GIT_CONFIG_COUNT".to_owned(), settings.len().to_string());
     numbered.chain([count]).filter(|_| plan.signs_commits).collect()

@@ -52,7 +52,7 @@ pub enum Source {
     Aws(Aws),
     OAuth(Box<OAuth>),
     GithubApp(GithubApp),
- SshKey,
+    SshKey,
 }
 
 #[derive(Debug)]

@@ -24,8 +24,10 @@ pub fn with_route(
     class: Class,
 ) -> Option<String> {
     let mut document: DocumentMut = text.parse().ok()?;
-    let (list, key) = if let Owner::Ssh(_) = route.owner { ("commands", "exact") } else { ("routes", "match") };
- let owner = match &route.owner { Owner::Service(name) => {
+    let (list, key) =
+        if let Owner::Ssh(_) = route.owner { ("commands", "exact") } else { ("routes", "match") };
+    let owner = match &route.owner {
+        Owner::Service(name) => {
             let service = policy.service(name)?;
             let owner = table(table(document.as_table_mut(), "service")?, &service.name)?;
             if !service.declared {
@@ -34,7 +36,7 @@ pub fn with_route(
             owner
         }
         Owner::Web(site) => table(table(document.as_table_mut(), "web")?, &site.to_string())?,
- Owner::Ssh(name) => table(table(document.as_table_mut(), "ssh")?, name)?,
+        Owner::Ssh(name) => table(table(document.as_table_mut(), "ssh")?, name)?,
     };
     let mut line = InlineTable::from_iter([(key, &route.text)]);
     line.extend(route.operation.as_ref().map(|name| ("operation", name)));

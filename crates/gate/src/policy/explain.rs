@@ -47,7 +47,11 @@ impl Policy {
         }
         for host in &self.ssh {
             let (name, user, key) = (&host.account.name, &host.account.user, &host.credential.name);
-            add(name.clone(), format!("SSH as {user} at {}, with the key {key}", host.place()), "policy");
+            add(
+                name.clone(),
+                format!("SSH as {user} at {}, with the key {key}", host.place()),
+                "policy",
+            );
             for command in &host.commands {
                 add(format!("{name} {}", command.text), command.effect.to_string(), "policy");
             }

@@ -10,7 +10,8 @@ use toml::Spanned;
 use super::{
     Credential, Policy, Service, Source,
     file::{PolicyFile, ProjectFile, ScopeTable, ServiceTable},
-    pack::{PACKS, Pack}, ssh,
+    pack::{PACKS, Pack},
+    ssh,
 };
 use crate::{
     HostPattern, Scope,
@@ -80,7 +81,9 @@ fn build(file: PolicyFile) -> Result<Policy, Fault> {
         sandbox: file.sandbox,
         scope: Scope::default(),
         credentials: Vec::new(),
-        signing_key: None, services: Vec::new(), ssh: Vec::new(),
+        signing_key: None,
+        services: Vec::new(),
+        ssh: Vec::new(),
         web: Vec::new(),
     };
     for (name, table) in &file.credential {

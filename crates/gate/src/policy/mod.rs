@@ -26,8 +26,8 @@ pub use credential::{
 };
 pub use edit::{with_route, with_scope};
 pub use load::{PolicyError, ProjectPolicy};
-pub use ssh::SshHost;
 pub use pack::hosts_of_pack;
+pub use ssh::SshHost;
 
 use crate::{
     HostPattern, Reach, Scope, aws,
@@ -45,8 +45,8 @@ pub struct Policy {
     pub scope: Scope,
     pub credentials: Vec<Arc<Credential>>,
     pub signing_key: Option<Arc<Credential>>,
- services: Vec<Arc<Service>>,
- pub ssh: Vec<Arc<SshHost>>,
+    services: Vec<Arc<Service>>,
+    pub ssh: Vec<Arc<SshHost>>,
     web: Vec<(HostPattern, Vec<Route>)>,
 }
 

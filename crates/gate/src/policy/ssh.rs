@@ -69,10 +69,16 @@ impl Policy {
     }
 
     /// What a client means: a table's name, or else its address. It may leave out user and port.
-    pub fn find_ssh(&self, dialled: &str, port: u16, user: Option<&str>) -> Result<&Arc<SshHost>, Objection> {
+    pub fn find_ssh(
+        &self,
+        dialled: &str,
+        port: u16,
+        user: Option<&str>,
+    ) -> Result<&Arc<SshHost>, Objection> {
         let host = dialled.parse::<Host>().ok();
         let by_name = self.ssh.iter().filter(|it| it.account.name.eq_ignore_ascii_case(dialled));
-        let by_address = self.ssh.iter().filter(|it| Some(&it.account.address.host) == host.as_ref());
+        let by_address =
+            self.ssh.iter().filter(|it| Some(&it.account.address.host) == host.as_ref());
         let mut known: Vec<_> = by_name.collect();
         if known.is_empty() {
             known.extend(by_address);
@@ -85,18 +91,26 @@ impl Policy {
         }
         let reason = match known[..] {
             [only] => return Ok(only),
-            _ if listed.is_empty() => format!("the policy has no SSH host {dialled:?}; a person can add one, or run `esclusa import --ssh {dialled}`"),
-            _ => format!("that is not one account of the policy, where {listed}; use the name alone"),
+            _ if listed.is_empty() => format!(
+                "the policy has no SSH host {dialled:?}; a person can add one, or run `esclusa import --ssh {dialled}`"
+            ),
+            _ => {
+                format!("that is not one account of the policy, where {listed}; use the name alone")
+            }
         };
         Err(Objection::new(Code::DeniedRoute, reason))
     }
 }
 
-pub(super) fn add_hosts(policy: &mut Policy, mut tables: BTreeMap<Spanned<String>, SshTable>) -> Result<(), Fault> {
+pub(super) fn add_hosts(
+    policy: &mut Policy,
+    mut tables: BTreeMap<Spanned<String>, SshTable>,
+) -> Result<(), Fault> {
     // Each round adds those whose jump host is there already.
     for _ in 0..=MOST_JUMPS {
         let known: Vec<String> = policy.ssh.iter().map(|host| host.account.name.clone()).collect();
-        let is_ready = |table: &SshTable| table.jump.as_ref().is_none_or(|it| known.contains(it.get_ref()));
+        let is_ready =
+            |table: &SshTable| table.jump.as_ref().is_none_or(|it| known.contains(it.get_ref()));
         for (name, table) in tables.extract_if(.., |_, table| is_ready(table)) {
             check_name(&name)?;
             let host = table.check(name.into_inner(), policy)?;
@@ -109,7 +123,10 @@ pub(super) fn add_hosts(policy: &mut Policy, mut tables: BTreeMap<Spanned<String
 }
 
 /// An SSH key needs no table of its own.
-pub(super) fn key_named(policy: &mut Policy, name: &Spanned<String>) -> Result<Arc<Credential>, Fault> {
+pub(super) fn key_named(
+    policy: &mut Policy,
+    name: &Spanned<String>,
+) -> Result<Arc<Credential>, Fault> {
     check_name(name)?;
     match policy.credential(name.get_ref()) {
         Some(found) if matches!(found.source, Source::SshKey) => Ok(found.clone()),
@@ -131,8 +148,16 @@ impl SshTable {
             return Err(fault(&self.user, "a user's name is one word"));
         }
         let host_keys = self.host_key.iter().flat_map(|keys| {
-            let unreadable = || fault(keys, "write a host key as `ssh-keyscan` prints it: its type, then its base64");
-            keys.get_ref().list().into_iter().map(move |line| host_key(&line).ok_or_else(unreadable))
+            let unreadable = || {
+                fault(
+                    keys,
+                    "write a host key as `ssh-keyscan` prints it: its type, then its base64",
+                )
+            };
+            keys.get_ref()
+                .list()
+                .into_iter()
+                .map(move |line| host_key(&line).ok_or_else(unreadable))
         });
         let commands = self.commands.into_iter().map(|line| {
             let span = line.span();
@@ -154,7 +179,9 @@ impl SshTable {
 fn host_key(line: &str) -> Option<String> {
     let words: Vec<&str> = line.split_whitespace().collect();
     let is_key = |[kind, key]: &&[&str; 2]| {
-        BASE64_STANDARD.decode(key).is_ok_and(|key| key.get(4..).is_some_and(|it| it.starts_with(kind.as_bytes())))
+        BASE64_STANDARD
+            .decode(key)
+            .is_ok_and(|key| key.get(4..).is_some_and(|it| it.starts_with(kind.as_bytes())))
     };
     words.array_windows().find(is_key).map(|key| key.join(" "))
 }

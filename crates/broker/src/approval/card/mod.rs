@@ -5,11 +5,8 @@ mod parameters;
 use esclusa_gate::{Grant, Traffic};
 use esclusa_protocol::{Answer, Card, Choice, Class, Field, Input, Visible};
 
-
 use super::Asking;
 use crate::{scrub::Sought, session::Terms};
-
-
 
 /// A sign-in's body is the agent's own login.
 pub fn hides_body(asking: &Asking<'_>) -> bool {
@@ -17,7 +14,7 @@ pub fn hides_body(asking: &Asking<'_>) -> bool {
 }
 
 pub fn build(terms: &Terms, asking: &Asking<'_>) -> Card {
-    let Asking { id, action, meaning, question, rules, .. } = asking;
+    let Asking { id, meaning, question, rules, .. } = asking;
     let targets: Vec<String> =
         rules.redact_targets(&meaning.targets).iter().map(ToString::to_string).collect();
     let credential = meaning.credential().map(String::from);
@@ -34,12 +31,26 @@ pub fn build(terms: &Terms, asking: &Asking<'_>) -> Card {
         field("task", terms.task.iter().flat_map(|task| task.lines()).map(line).collect()),
         field("class", vec![line(&meaning.class.to_string())]),
         field("credential", vec![line(credential.as_deref().unwrap_or("none from the vault"))]),
-        field("sent in", meaning.uses.iter().filter(|_| meaning.ssh.is_none()).map(|it| line(&it.place.to_string())).collect()),
+        field(
+            "sent in",
+            meaning
+                .uses
+                .iter()
+                .filter(|_| meaning.ssh.is_none())
+                .map(|it| line(&it.place.to_string()))
+                .collect(),
+        ),
         field("login", meaning.logins.iter().map(|login| line(login.as_str())).collect()),
         field("target", targets.iter().map(|target| line(target)).collect()),
-        ];
+    ];
     let scrubbed = |line: &Vec<u8>| {
-        Visible::from_bytes(&rules.keys.as_ref().map(|keys| keys.scrubber.scrub(line, Sought::All)).unwrap_or_default())
+        Visible::from_bytes(
+            &rules
+                .keys
+                .as_ref()
+                .map(|keys| keys.scrubber.scrub(line, Sought::All))
+                .unwrap_or_default(),
+        )
     };
     for (label, lines) in parameters::of(asking) {
         fields.push(field(label, lines.iter().map(scrubbed).collect()));
@@ -64,9 +75,15 @@ fn warnings<'a>(asking: &Asking<'a>) -> impl Iterator<Item = String> + use<'a> {
         .iter()
         .map(|name| format!("this holds text shaped like {name}"));
     let unseen = match asking.action.ssh().and_then(|request| request.input()) {
-        Some(Input::Conversation) => Some("the agent can then send this command data that no card shows"),
-        Some(Input::Sftp) => Some("the agent can then read and write any of the account's files, unseen"),
-        _ if asking.action.http().is_some_and(|request| request.websocket) => Some("the agent can then send messages that no card shows"),
+        Some(Input::Conversation) => {
+            Some("the agent can then send this command data that no card shows")
+        }
+        Some(Input::Sftp) => {
+            Some("the agent can then read and write any of the account's files, unseen")
+        }
+        _ if asking.action.http().is_some_and(|request| request.websocket) => {
+            Some("the agent can then send messages that no card shows")
+        }
         _ => None,
     };
     shaped.chain(unseen.map(str::to_owned))

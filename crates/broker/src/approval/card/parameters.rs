@@ -1,7 +1,9 @@
 //! The real parameters of each kind of action, as lines of a card.
 
 use esclusa_gate::policy::Service;
-use esclusa_protocol::{Action, Body, HttpRequest, Input, Push, RefChange, SshRequest, SshStep, Workflows};
+use esclusa_protocol::{
+    Action, Body, HttpRequest, Input, Push, RefChange, SshRequest, SshStep, Workflows,
+};
 use http::header;
 
 use super::{Asking, hides_body};
@@ -22,7 +24,9 @@ pub fn of(asking: &Asking<'_>) -> Parameters {
     };
     match action.body() {
         Some(Body::Push(pushed)) => fields.extend(push(pushed, asking)),
-        Some(sent) => fields.push((if action.ssh().is_some() { "input" } else { "body" }, body(sent, asking))),
+        Some(sent) => {
+            fields.push((if action.ssh().is_some() { "input" } else { "body" }, body(sent, asking)))
+        }
         None => {}
     }
     fields.extend(action.http().map(|request| ("headers", headers(request, asking))));
@@ -34,15 +38,33 @@ fn lines(texts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Vec<Vec<u8>> {
 }
 
 /// The notice comes first, where the agent's text cannot push it out of view.
-fn listed(items: impl ExactSizeIterator<Item = String>, unlisted: usize, asking: &Asking<'_>) -> Vec<Vec<u8>> {
+fn listed(
+    items: impl ExactSizeIterator<Item = String>,
+    unlisted: usize,
+    asking: &Asking<'_>,
+) -> Vec<Vec<u8>> {
     let total = items.len() + unlisted;
-    let cut = format!("CUT: {} of {total} are shown; see `esclusa pending {} --body`", items.len().min(MOST_LISTED), asking.id);
-    lines((total > MOST_LISTED || unlisted > 0).then_some(cut).into_iter().chain(items.take(MOST_LISTED)))
+    let cut = format!(
+        "CUT: {} of {total} are shown; see `esclusa pending {} --body`",
+        items.len().min(MOST_LISTED),
+        asking.id
+    );
+    lines(
+        (total > MOST_LISTED || unlisted > 0)
+            .then_some(cut)
+            .into_iter()
+            .chain(items.take(MOST_LISTED)),
+    )
 }
 
 fn ssh(request: &SshRequest, asking: &Asking<'_>) -> Parameters {
     let account = &request.account;
-    let jumps = asking.meaning.ssh.iter().flat_map(|host| &host.jump).map(|jump| format!("through {}", jump.place()));
+    let jumps = asking
+        .meaning
+        .ssh
+        .iter()
+        .flat_map(|host| &host.jump)
+        .map(|jump| format!("through {}", jump.place()));
     let host = format!("{} ({})", account.address.host, account.name);
     let mut fields = vec![
         ("account", lines([&account.user])),
@@ -55,8 +77,11 @@ fn ssh(request: &SshRequest, asking: &Asking<'_>) -> Parameters {
         SshStep::Run { command, input } => {
             fields.push(("command", lines(command.split('\n'))));
             match input {
-                Input::Files(files) => fields.push(("files", listed(files.iter().cloned(), 0, asking))),
-                Input::Late => fields.push(("running", lines(["the command has begun, and this input came later"]))),
+                Input::Files(files) => {
+                    fields.push(("files", listed(files.iter().cloned(), 0, asking)))
+                }
+                Input::Late => fields
+                    .push(("running", lines(["the command has begun, and this input came later"]))),
                 _ => {}
             }
         }
@@ -72,15 +97,21 @@ fn push(push: &Push, asking: &Asking<'_>) -> Parameters {
             RefChange::Create => format!("{name}: new, at {new}"),
             RefChange::FastForward => format!("{name}: fast-forward from {} to {new}", short(old)),
             RefChange::Delete => format!("{name}: DELETED, was {old}"),
-            RefChange::Unproved => format!("{name}: FORCED, or not provably a fast-forward, from {old} to {new}"),
+            RefChange::Unproved => {
+                format!("{name}: FORCED, or not provably a fast-forward, from {old} to {new}")
+            }
         }
     });
     let workflows = push.updates.iter().flat_map(|update| match &update.workflows {
         Workflows::Changed(paths) => &paths[..],
         Workflows::Same | Workflows::Unproved => &[],
     });
-    let commits = push.commits.iter().map(|it| format!("{} {} ({})", short(&it.id), it.subject, it.author));
-    let files = push.files.iter().map(|it| format!("{} {} +{} -{}", it.status, it.path, it.added, it.removed));
+    let commits =
+        push.commits.iter().map(|it| format!("{} {} ({})", short(&it.id), it.subject, it.author));
+    let files = push
+        .files
+        .iter()
+        .map(|it| format!("{} {} +{} -{}", it.status, it.path, it.added, it.removed));
     vec![
         ("refs", lines(refs)),
         ("options", lines(&push.options)),
@@ -96,21 +127,31 @@ fn headers(request: &HttpRequest, asking: &Asking<'_>) -> Vec<Vec<u8>> {
     let meaning = asking.meaning;
     let holds_login = |name: &header::HeaderName| {
         let is_slot = |service: &Service| service.slots().any(|slot| slot.header() == Some(name));
-        !meaning.logins.is_empty() && (name == header::AUTHORIZATION || meaning.service.as_deref().is_some_and(is_slot))
+        !meaning.logins.is_empty()
+            && (name == header::AUTHORIZATION || meaning.service.as_deref().is_some_and(is_slot))
     };
-    let replaced = || meaning.uses.iter().filter_map(|it| Some((it.place.header()?, &it.credential.name)));
-    let sent = request.headers.iter().filter(|(name, _)| **name != header::HOST && replaced().all(|it| it.0 != *name));
+    let replaced =
+        || meaning.uses.iter().filter_map(|it| Some((it.place.header()?, &it.credential.name)));
+    let sent = request
+        .headers
+        .iter()
+        .filter(|(name, _)| **name != header::HOST && replaced().all(|it| it.0 != *name));
     let sent = sent.map(|(name, value)| {
         let value = if holds_login(name) { b"(the login named above)" } else { value.as_bytes() };
         [name.as_ref(), &b": "[..], value].concat()
     });
-    sent.chain(replaced().map(|(header, name)| format!("{header}: (the secret of {name})").into())).collect()
+    sent.chain(replaced().map(|(header, name)| format!("{header}: (the secret of {name})").into()))
+        .collect()
 }
 
 fn body(body: &Body, asking: &Asking<'_>) -> Vec<Vec<u8>> {
     match body.measure() {
-        Some((length @ 1.., _)) if hides_body(asking) => lines([format!("{length} bytes of sign-in codes, which are not shown")]),
-        Some((length, digest)) => view(body.start(), length, Some(format!("BLAKE3 {digest}")), asking),
+        Some((length @ 1.., _)) if hides_body(asking) => {
+            lines([format!("{length} bytes of sign-in codes, which are not shown")])
+        }
+        Some((length, digest)) => {
+            view(body.start(), length, Some(format!("BLAKE3 {digest}")), asking)
+        }
         None => Vec::new(),
     }
 }
@@ -118,7 +159,11 @@ fn body(body: &Body, asking: &Asking<'_>) -> Vec<Vec<u8>> {
 fn view(start: &[u8], length: u64, if_cut: Option<String>, asking: &Asking<'_>) -> Vec<Vec<u8>> {
     let Some(keys) = asking.rules.keys.as_ref().filter(|_| length > 0) else { return Vec::new() };
     let view = keys.scrubber.view(start, BODY_VIEW);
-    let cut = format!("CUT: {} of {length} bytes are shown; `esclusa pending {} --body` prints them all", view.len(), asking.id);
+    let cut = format!(
+        "CUT: {} of {length} bytes are shown; `esclusa pending {} --body` prints them all",
+        view.len(),
+        asking.id
+    );
     let notice = [cut].into_iter().chain(if_cut).filter(|_| length > view.len() as u64);
     [lines(notice), lines(view.split(|byte| *byte == b'\n'))].concat()
 }

@@ -38,7 +38,10 @@ struct Pins {
 impl client::Handler for Pins {
     type Error = russh::Error;
 
-    async fn check_server_key(&mut self, offered: &PublicKeyOrCertificate) -> Result<bool, Self::Error> {
+    async fn check_server_key(
+        &mut self,
+        offered: &PublicKeyOrCertificate,
+    ) -> Result<bool, Self::Error> {
         let key = PublicKey::from(offered.public_key().key_data().clone());
         let is_pinned = self.pinned.contains(&key.to_openssh()?);
         *self.seen.lock() = Some(key);
@@ -53,10 +56,15 @@ enum Met {
 }
 
 impl Connection {
-    pub(super) async fn open_channel(session: &Arc<Session>, ruling: &mut Ruling) -> Result<(Self, Channel<Msg>), Objection> {
+    pub(super) async fn open_channel(
+        session: &Arc<Session>,
+        ruling: &mut Ruling,
+    ) -> Result<(Self, Channel<Msg>), Objection> {
         let host = ruling.meaning.ssh.clone().ok_or_else(cut_short)?;
         while let Some(idle) = ruling.links.take_ssh(&host.account.name, ruling.rules.epoch) {
-            if let Ok(Ok(channel)) = tokio::time::timeout(POOLED_PATIENCE, idle.channel(&host)).await {
+            if let Ok(Ok(channel)) =
+                tokio::time::timeout(POOLED_PATIENCE, idle.channel(&host)).await
+            {
                 return Ok((idle, channel));
             }
         }
@@ -76,7 +84,11 @@ impl Connection {
         opened.map_err(|error| unreachable(&host.account.address, error))
     }
 
-    async fn log_in(hops: &[&Arc<SshHost>], session: &Arc<Session>, ruling: &mut Ruling) -> Result<Self, Objection> {
+    async fn log_in(
+        hops: &[&Arc<SshHost>],
+        session: &Arc<Session>,
+        ruling: &mut Ruling,
+    ) -> Result<Self, Objection> {
         let keys = inject::fill(&ruling.meaning.uses, session, &mut ruling.rules).await?;
         let mut connection = Self(Vec::new());
         for (hop, (_, key)) in hops.iter().zip(keys) {
@@ -92,13 +104,23 @@ impl Connection {
         Ok(connection)
     }
 
-    async fn meet(&self, hop: &SshHost, pinned: Vec<String>, ruling: &Ruling) -> Result<Met, Objection> {
+    async fn meet(
+        &self,
+        hop: &SshHost,
+        pinned: Vec<String>,
+        ruling: &Ruling,
+    ) -> Result<Met, Objection> {
         let address = &hop.account.address;
         let socket: Box<dyn Socket> = match self.0.last() {
             // Stock `ssh` takes no notice of `HTTPS_PROXY`, so only the policy's proxy counts.
             None => tcp::open(address, None, &ruling.rules).await?,
             Some(jump) => {
-                let channel = jump.channel_open_direct_tcpip(address.host.bare(), address.port.into(), "127.0.0.1", 0);
+                let channel = jump.channel_open_direct_tcpip(
+                    address.host.bare(),
+                    address.port.into(),
+                    "127.0.0.1",
+                    0,
+                );
                 Box::new(channel.await.map_err(|error| unreachable(address, error))?.into_stream())
             }
         };
@@ -121,28 +143,51 @@ fn config(pinned: &[String]) -> Arc<client::Config> {
     };
     preferred.key.to_mut().sort_by_key(|algorithm| !is_pinned(algorithm));
     preferred.cipher.to_mut().sort_by_key(|name| *name != cipher::AES_256_GCM);
-    Arc::new(client::Config { preferred, keepalive_interval: Some(KEEPALIVE), ..Default::default() })
+    let mut config = client::Config::default();
+    (config.preferred, config.keepalive_interval) = (preferred, Some(KEEPALIVE));
+    Arc::new(config)
 }
 
-async fn authenticate(mut handle: Handle<Pins>, hop: &SshHost, secret: &str) -> Result<Handle<Pins>, Objection> {
+async fn authenticate(
+    mut handle: Handle<Pins>,
+    hop: &SshHost,
+    secret: &str,
+) -> Result<Handle<Pins>, Objection> {
     let (name, account) = (&hop.credential.name, &hop.account);
     let failed = |error| unreachable(&account.address, error);
-    let key = ssh_key(secret).map_err(|why| Objection::new(Code::MissingSecret, format!("the secret of {name} {why}")))?;
-    let hash = if key.algorithm().is_rsa() { handle.best_supported_rsa_hash().await.map_err(failed)?.flatten() } else { None };
+    let key = ssh_key(secret).map_err(|why| {
+        Objection::new(Code::MissingSecret, format!("the secret of {name} {why}"))
+    })?;
+    let hash = if key.algorithm().is_rsa() {
+        handle.best_supported_rsa_hash().await.map_err(failed)?.flatten()
+    } else {
+        None
+    };
     let fingerprint = key.fingerprint(HashAlg::Sha256);
     let key = PrivateKeyWithHashAlg::new(Arc::new(key), hash.or(Some(HashAlg::Sha256)));
     if handle.authenticate_publickey(&account.user, key).await.map_err(failed)?.success() {
         return Ok(handle);
     }
-    let why = format!("{account} does not accept the key {name} ({fingerprint}); check `user`, and authorized_keys there");
+    let why = format!(
+        "{account} does not accept the key {name} ({fingerprint}); check `user`, and authorized_keys there"
+    );
     Err(Objection::new(Code::SecretUnavailable, why))
 }
 
 fn changed(hop: &SshHost, key: &PublicKey) -> Objection {
     let name = &hop.account.name;
-    let remedy = if hop.host_keys.is_empty() { format!("run `esclusa policy forget-host {name}`") } else { "change its `host_key`".into() };
+    let remedy = if hop.host_keys.is_empty() {
+        format!("run `esclusa policy forget-host {name}`")
+    } else {
+        "change its `host_key`".into()
+    };
     let shown = key.fingerprint(HashAlg::Sha256);
-    Objection::new(Code::HostKeyChanged, format!("{name} showed the key {shown}, which is not the pinned one; if that is right, a person can {remedy}"))
+    Objection::new(
+        Code::HostKeyChanged,
+        format!(
+            "{name} showed the key {shown}, which is not the pinned one; if that is right, a person can {remedy}"
+        ),
+    )
 }
 
 impl Permit {
@@ -154,10 +199,16 @@ impl Permit {
             let host = ruling.meaning.ssh.clone().ok_or_else(cut_short)?;
             let jumps = host.jump.as_ref().map(SshHost::hops).unwrap_or_default();
             let connection = Connection::log_in(&jumps, session, &mut ruling).await?;
-            let met = dial::patiently(&host.account.address, connection.meet(&host, Vec::new(), &ruling)).await?;
+            let met =
+                dial::patiently(&host.account.address, connection.meet(&host, Vec::new(), &ruling))
+                    .await?;
             let Met::Stranger(key) = met else { return Err(cut_short()) };
-            let text = key.to_openssh().map_err(|error| unreachable(&host.account.address, error))?;
-            Ok(SshStep::Trust { key: text, fingerprint: key.fingerprint(HashAlg::Sha256).to_string() })
+            let text =
+                key.to_openssh().map_err(|error| unreachable(&host.account.address, error))?;
+            Ok(SshStep::Trust {
+                key: text,
+                fingerprint: key.fingerprint(HashAlg::Sha256).to_string(),
+            })
         };
         let step = links.unless_cut(probing).await.unwrap_or_else(|| Err(cut_short()));
         step.inspect(|_| ending.done()).map_err(|why| fail(&mut ending, &ruling.rules, why))
@@ -166,10 +217,16 @@ impl Permit {
     pub(crate) fn pin(self, session: &Session) -> Result<(), Refusal> {
         let (Cleared { action, ruling, .. }, mut ending) = self.spend();
         let pinned = match (&action, &ruling.meaning.ssh) {
-            (Action::Ssh(request), Some(host)) => session.broker.set_host_key(host, Some(request.subject())),
+            (Action::Ssh(request), Some(host)) => {
+                session.broker.set_host_key(host, Some(request.subject()))
+            }
             _ => Ok(()),
         };
-        let unstored = |why: esclusa_protocol::control::Failure| Objection::new(Code::SecretUnavailable, why.to_string());
-        pinned.inspect(|()| ending.done()).map_err(|why| fail(&mut ending, &ruling.rules, unstored(why)))
+        let unstored = |why: esclusa_protocol::control::Failure| {
+            Objection::new(Code::SecretUnavailable, why.to_string())
+        };
+        pinned
+            .inspect(|()| ending.done())
+            .map_err(|why| fail(&mut ending, &ruling.rules, unstored(why)))
     }
 }

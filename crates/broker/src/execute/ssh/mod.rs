@@ -38,8 +38,8 @@ pub enum Exit {
 #[derive(Default)]
 pub struct Feeding<'a> {
     pub git_protocol: Option<u8>,
- /// Ends with the flush packet by which Git says that it has nothing to push.
- pub says_nothing_to_git: bool,
+    /// Ends with the flush packet by which Git says that it has nothing to push.
+    pub says_nothing_to_git: bool,
     /// For an input that is still open: the permit for what comes, or none if it just ends.
     pub late: Option<BoxFuture<'a, Result<Option<Permit>, Refusal>>>,
     /// For `scp`: the offsets at which to wait for a yes. After a no, the host would read a
@@ -60,25 +60,40 @@ impl From<Objection> for Stop {
 }
 
 impl Permit {
-    pub(crate) async fn run(self, session: &Arc<Session>, feeding: Feeding<'_>, output: &mpsc::Sender<Printed>) -> Result<Exit, Refusal> {
+    pub(crate) async fn run(
+        self,
+        session: &Arc<Session>,
+        feeding: Feeding<'_>,
+        output: &mpsc::Sender<Printed>,
+    ) -> Result<Exit, Refusal> {
         let (Cleared { action, rest, mut ruling, .. }, mut ending) = self.spend();
-        let (links, limit) = (ruling.links.clone(), ruling.meaning.ssh.as_ref().and_then(|host| host.timeout));
+        let (links, limit) =
+            (ruling.links.clone(), ruling.meaning.ssh.as_ref().and_then(|host| host.timeout));
         let work = async {
             let Action::Ssh(request) = &action else { return Err(cut_short().into()) };
             let (connection, channel) = Connection::open_channel(session, &mut ruling).await?;
             let Ruling { meaning, rules, .. } = &mut ruling;
-            let watch = || Watch::new(None, meaning, rules, session).under_way(meaning, session, &mut ending);
+            let watch = || {
+                Watch::new(None, meaning, rules, session).under_way(meaning, session, &mut ending)
+            };
             let input = rest.into_stream(&request.body, watch);
-            let exit = converse(request, channel, input, feeding, output, &ruling, &mut ending).await?;
+            let exit =
+                converse(request, channel, input, feeding, output, &ruling, &mut ending).await?;
             connection.put_back(&ruling);
             Ok(exit)
         };
-        let late = || Objection::new(Code::TimedOut, "the command ran past the host's `timeout`").into();
+        let late =
+            || Objection::new(Code::TimedOut, "the command ran past the host's `timeout`").into();
         let timed = tokio::time::timeout(limit.unwrap_or(Duration::MAX), work);
-        let ended = links.unless_cut(timed).await.map_or_else(|| Err(cut_short().into()), |it| it.unwrap_or_else(|_| Err(late())));
+        let ended = links
+            .unless_cut(timed)
+            .await
+            .map_or_else(|| Err(cut_short().into()), |it| it.unwrap_or_else(|_| Err(late())));
         match &ended {
             Ok(Exit::Status(status)) => ending.exited(*status),
-            Ok(Exit::Signal(signal)) => ending.failed(ruling.rules.redact(format!("ended by signal {signal:?}"))),
+            Ok(Exit::Signal(signal)) => {
+                ending.failed(ruling.rules.redact(format!("ended by signal {signal:?}")))
+            }
             Err(Stop::Refused(_)) => ending.failed("its input was refused".into()),
             Err(Stop::Failed(_)) => {}
         }
@@ -120,23 +135,34 @@ async fn converse(
 }
 
 /// A command may end without reading its input, so a failure to write is none of ours.
-async fn feed(to_host: &ChannelWriteHalf<Msg>, input: Stream, feeding: Feeding<'_>, yeses: Option<&Semaphore>) -> Result<(), Stop> {
+async fn feed(
+    to_host: &ChannelWriteHalf<Msg>,
+    input: Stream,
+    feeding: Feeding<'_>,
+    yeses: Option<&Semaphore>,
+) -> Result<(), Stop> {
     send(to_host, input, feeding.pauses.unwrap_or_default(), yeses).await?;
     if let Some(late) = feeding.late
         && let Some(permit) = late.await.map_err(Stop::Refused)?
     {
         let (Cleared { action, rest, .. }, mut ending) = permit.spend();
-        send(to_host, rest.gathered(action.body().ok_or_else(cut_short)?), Vec::new(), None).await?;
+        send(to_host, rest.gathered(action.body().ok_or_else(cut_short)?), Vec::new(), None)
+            .await?;
         ending.done();
     }
     if feeding.says_nothing_to_git {
- let _ = to_host.data_bytes("0000").await;
- }
- let _ = to_host.eof().await;
+        let _ = to_host.data_bytes("0000").await;
+    }
+    let _ = to_host.eof().await;
     Ok(())
 }
 
-async fn send(to_host: &ChannelWriteHalf<Msg>, mut input: Stream, pauses: Vec<u64>, yeses: Option<&Semaphore>) -> Result<(), Objection> {
+async fn send(
+    to_host: &ChannelWriteHalf<Msg>,
+    mut input: Stream,
+    pauses: Vec<u64>,
+    yeses: Option<&Semaphore>,
+) -> Result<(), Objection> {
     let (mut pauses, mut sent) = (yeses.map(|_| 0).into_iter().chain(pauses).peekable(), 0);
     let mut chunk = Bytes::new();
     loop {
@@ -168,13 +194,16 @@ async fn listen(
     while let Some(message) = from_host.wait().await {
         let printed = match (message, yeses) {
             (ChannelMsg::Data { data }, Some(yeses)) => {
-                let agreed = data.iter().take_while(|byte| **byte == 0 && !yeses.is_closed()).count();
+                let agreed =
+                    data.iter().take_while(|byte| **byte == 0 && !yeses.is_closed()).count();
                 yeses.add_permits(agreed);
                 if agreed == data.len() {
                     continue;
                 }
                 yeses.close();
-                Printed::Err(data.slice(agreed..).iter().copied().filter(|byte| *byte > 2).collect())
+                Printed::Err(
+                    data.slice(agreed..).iter().copied().filter(|byte| *byte > 2).collect(),
+                )
             }
             (ChannelMsg::Data { data }, None) => Printed::Out(data),
             (ChannelMsg::ExtendedData { data, .. }, _) => Printed::Err(data),
@@ -184,10 +213,16 @@ async fn listen(
             }
             (ChannelMsg::ExitSignal { signal_name, .. }, _) => {
                 // A name of the host's own making is text that nothing has scrubbed.
-                exit = Some(Exit::Signal(if let Sig::Custom(_) = signal_name { Sig::KILL } else { signal_name }));
+                exit = Some(Exit::Signal(if let Sig::Custom(_) = signal_name {
+                    Sig::KILL
+                } else {
+                    signal_name
+                }));
                 continue;
             }
-            (ChannelMsg::Failure, _) => return Err(Objection::new(Code::Unreachable, "the host refused to start this")),
+            (ChannelMsg::Failure, _) => {
+                return Err(Objection::new(Code::Unreachable, "the host refused to start this"));
+            }
             (ChannelMsg::Close, _) => break,
             _ => continue,
         };

@@ -57,9 +57,14 @@ impl<'a> Recorder<'a> {
 impl Drop for Recorder<'_> {
     fn drop(&mut self) {
         let left_out = self.length - (self.start.len() + self.end.len()) as u64;
-        let gap = if left_out > 0 { format!("\n[{left_out} bytes are left out]\n") } else { String::new() };
+        let gap = if left_out > 0 {
+            format!("\n[{left_out} bytes are left out]\n")
+        } else {
+            String::new()
+        };
         let text = [&self.start, gap.as_bytes(), self.end.make_contiguous()].concat();
         let text = self.scrubber.scrub_text(String::from_utf8_lossy(&text).into_owned());
-        self.ending.recording = Some(Recording { text, length: self.length, cut: left_out > 0 });
+        self.ending.recording =
+            Some(Box::new(Recording { text, length: self.length, cut: left_out > 0 }));
     }
 }
