@@ -3,7 +3,7 @@
 mod parameters;
 
 use esclusa_gate::{Grant, Traffic};
-use esclusa_protocol::{Answer, Card, Choice, Class, Field, Input, Visible};
+use esclusa_protocol::{Answer, Card, Choice, Class, Field, Input, SshStep, Visible};
 
 use super::Asking;
 use crate::{scrub::Sought, session::Terms};
@@ -91,7 +91,10 @@ fn warnings<'a>(asking: &Asking<'a>) -> impl Iterator<Item = String> + use<'a> {
 
 fn choices(asking: &Asking<'_>) -> Vec<Choice> {
     let Asking { meaning, question, rules, .. } = asking;
-    let mut choices = vec![(Answer::Once, "Allow once".to_owned())];
+    let pins =
+        asking.action.ssh().is_some_and(|request| matches!(request.step, SshStep::Trust { .. }));
+    let once = if pins { "Trust this key from now on" } else { "Allow once" };
+    let mut choices = vec![(Answer::Once, once.to_owned())];
     if let Some(widest) = question.grants.iter().map(|grant| grant.class).max() {
         let targets = question
             .grants

@@ -80,6 +80,7 @@ fn ssh(request: &SshRequest, asking: &Asking<'_>) -> Parameters {
                 Input::Files(files) => {
                     fields.push(("files", listed(files.iter().cloned(), 0, asking)))
                 }
+                Input::Whole if request.body.is_empty() => fields.push(("input", lines(["none"]))),
                 Input::Late => fields
                     .push(("running", lines(["the command has begun, and this input came later"]))),
                 _ => {}
