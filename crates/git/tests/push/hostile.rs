@@ -1,13 +1,13 @@
 //! Pushes that are made to mislead, to exhaust or to crash.
 
-use esclusa_git::{NoObjects, limits, signable};
+use esclusa_git::{NoObjects, limits};
 use esclusa_protocol::{Push, RefChange, Workflows};
 use gix_hash::ObjectId;
 use gix_pack::data::entry::Header;
 
 use crate::{
-    forge::{Forge, NONE, copy, sha1},
-    world::{World, admits, diff},
+    forge::{Forge, NONE, sha1},
+    world::{admits, diff},
 };
 
 fn of_tree(make: impl FnOnce(&mut Forge) -> ObjectId) -> Push {
@@ -120,72 +120,4 @@ fn long_histories_and_huge_messages_are_cut_and_say_so() {
     assert_eq!((push.commits.len(), push.more_commits), (1000, 5));
     assert!(push.diff.len() <= limits::DIFF_BYTES && push.commits[0].subject.len() < 400);
     assert!(admits(&push, "older commits") && admits(&push, "diff is cut"));
-}
-
-fn mutate(bytes: &mut Vec<u8>, random: &mut fastrand::Rng) {
-    for _ in 0..random.usize(1..4) {
-        let at = random.usize(..bytes.len().max(1));
-        let end = (at + random.usize(..12)).min(bytes.len());
-        let with = match random.u8(..5) {
-            0 => vec![],
-            1 => vec![0xff; end - at],
-            2 => bytes[at..end].repeat(2),
-            3 => vec![random.choice(*b"\n \0<>019-+").unwrap()],
-            _ => (at..end).map(|_| random.u8(..)).collect(),
-        };
-        bytes.splice(at..end, with);
-    }
-}
-
-#[test]
-fn no_mutation_of_the_wire_panics() {
-    let world = World::new();
-    world.sh("put b \"$(seq 99)\"; put b \"$(seq 100)\"; git tag -am tag v1");
-    let mut sent = world.send("-o option origin main v1");
-    let original = (sent.advertisement.clone(), sent.request.clone());
-    let (mut random, mut refused) = (fastrand::Rng::with_seed(2), 0);
-    for round in 0..4000 {
-        (sent.advertisement, sent.request) = original.clone();
-        mutate(
-            if round % 4 == 0 { &mut sent.advertisement } else { &mut sent.request },
-            &mut random,
-        );
-        refused += usize::from(sent.try_review(&mut NoObjects).is_err());
-    }
-    assert!((2000..4000).contains(&refused), "{refused}");
-}
-
-/// Here the checksums and ids hold, so the damage reaches the code behind them.
-#[test]
-fn no_mutation_of_an_object_or_a_delta_panics() {
-    let (mut random, mut reviewed) = (fastrand::Rng::with_seed(3), 0);
-    for _ in 0..3000 {
-        let mut forge = Forge::default();
-        let mut spoiled = |mut bytes: Vec<u8>| {
-            if random.u8(..4) == 0 {
-                mutate(&mut bytes, &mut random);
-            }
-            bytes
-        };
-        forge.blob("0123456789");
-        forge.delta(0, [10, 9], &spoiled([copy(4, 6), b"\x03abc".to_vec()].concat()));
-        let (who, mut parent) = ("Eve <eve@example.test> 1700000000 +0100", String::new());
-        let mut tip = NONE;
-        for text in ["a\nb\nc\n\n d\ne\nf\ng\nh\ni\nj\nk\n", "a\nc\n\n d\ne\nf\ng\nh\ni\nj\nk\nl"] {
-            let blob = forge.object(Header::Blob, &spoiled(text.into()));
-            let tree = [b"100644 .travis.yml\0", blob.as_bytes(), b"120000 b\0", blob.as_bytes()];
-            let tree = forge.object(Header::Tree, &spoiled(tree.concat()));
-            let commit = spoiled(
-                format!("tree {tree}\n{parent}author {who}\ncommitter {who}\n\nm\n").into(),
-            );
-            signable(&commit);
-            tip = forge.object(Header::Commit, &commit);
-            parent = format!("parent {tip}\n");
-        }
-        let tag = spoiled(format!("object {tip}\ntype commit\ntag v\ntagger {who}\n\nm\n").into());
-        signable(&tag);
-        let tag = forge.object(Header::Tag, &tag);
-        reviewed += usize::from(forge.send(NONE, tag).try_review(&mut NoObjects).is_ok());
-    }
-    assert!((2000..3000).contains(&reviewed), "{reviewed}");
 }

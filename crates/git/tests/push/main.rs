@@ -6,6 +6,7 @@ mod forge;
 mod histories;
 mod hostile;
 mod local;
+mod mutations;
 mod packs;
 mod refs;
 mod wire;

@@ -8,6 +8,7 @@ mod git;
 mod hosts;
 mod isolation;
 mod lifecycle;
+mod repositories;
 mod work;
 mod world;
 
@@ -30,9 +31,16 @@ macro_rules! cases {
 
 fn main() -> ExitCode {
     esclusa_sandbox::enter_if_init();
-    let cases =
-        [files::CASES, git::CASES, hosts::CASES, work::CASES, isolation::CASES, lifecycle::CASES]
-            .concat();
+    let cases = [
+        files::CASES,
+        git::CASES,
+        hosts::CASES,
+        work::CASES,
+        isolation::CASES,
+        lifecycle::CASES,
+        repositories::CASES,
+    ]
+    .concat();
     if let Ok(wanted) = std::env::var("SANDBOX_CASE") {
         esclusa_sandbox::keep_memory_private().unwrap();
         cases.iter().find(|(name, _)| *name == wanted).unwrap().1(world::World::new());
