@@ -18,6 +18,8 @@ use esclusa_protocol::{
 use esclusa_vault::Vault;
 use parking_lot::{Mutex, RwLock};
 
+use tokio::sync::watch;
+
 use crate::{
     Session, invalid,
     journal::{Journal, now},
@@ -46,6 +48,8 @@ pub struct Broker {
     journal: OnceLock<Journal>,
     pub(crate) sessions: Mutex<Vec<Arc<Session>>>,
     pub(crate) leases: Leases,
+    /// Ticks when the rules change, or a session is authorised.
+    pub(crate) changes: watch::Sender<()>,
     /// Read by each refresh that has yet to store its new token.
     pub(crate) refreshing: RwLock<()>,
     /// Nothing passes from here on, though the vault is not closed yet.
@@ -61,7 +65,8 @@ pub(crate) struct Open {
 impl Broker {
     pub fn new(folders: Folders) -> Reply<Arc<Self>> {
         let rules = Rules::locked(0, Arc::new(Policy::parse("").map_err(invalid)?));
-        let (open, journal, sessions, leases, refreshing, locking, last_use) = Default::default();
+        let (open, journal, sessions, leases, changes, refreshing, locking, last_use) =
+            Default::default();
         Ok(Arc::new(Self {
             folders,
             open,
@@ -69,6 +74,7 @@ impl Broker {
             journal,
             sessions,
             leases,
+            changes,
             refreshing,
             locking,
             last_use,
@@ -138,7 +144,7 @@ impl Broker {
             session.expire_cards();
             session.links().log_out_of_idle_hosts(rules.epoch);
         }
-        let limit = if sessions.is_empty() {
+        let limit = if !sessions.iter().any(|session| session.is_authorised()) {
             rules.policy.timers.lock
         } else {
             rules.policy.timers.lock_in_session
@@ -175,6 +181,10 @@ impl Broker {
         self.journal.get().inspect(|journal| journal.close());
     }
 
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.changes.subscribe()
+    }
+
     pub fn sessions(&self) -> Vec<Arc<Session>> {
         self.sessions.lock().clone()
     }
@@ -187,6 +197,7 @@ impl Broker {
     pub(crate) fn publish(&self, rules: Rules) {
         let epoch = rules.epoch;
         *self.rules.write() = Arc::new(rules);
+        self.changes.send_replace(());
         self.sessions()
             .iter()
             .for_each(|session| session.withdraw_cards(|card| card.epoch != epoch));

@@ -9,43 +9,60 @@ use std::{
 
 use esclusa_gate::{HostPattern, Policy, Scope, login_target, policy::ProjectPolicy};
 use esclusa_protocol::{
-    Authority, Host, Scheme, Target,
-    control::{self, Failure, Launch, Listener, Openings, Plan, Reply, Role},
+    AgentProcess, Authority, Host, Scheme, Target,
+    control::{Failure, Launch, Listener, Openings, Plan, Reply, Role},
     inside,
     record::Event,
 };
 
 use crate::{
-    Broker, Session, invalid, obtain::Surroundings, placeholders::StandIns, random_text,
+    Broker, Ends, Session, invalid, obtain::Surroundings, placeholders::StandIns, random_text,
     rules::Rules, session::Terms,
 };
 
 /// Inside a sandbox every name resolves here, except one granted for raw TCP, which gets an
 /// address further on.
 pub const CAPTURE_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 1);
+const MOST_HELPERS: usize = 64;
 const PROXY: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::LOCALHOST, 19371);
 
-/// How a session reaches its launcher and its processes.
-pub struct Ends {
-    pub tell: Box<dyn Fn(control::Event) + Send + Sync>,
-    pub stop: Box<dyn Fn() + Send + Sync>,
-    /// Starts a process that answers lookups from the repositories in which the agent's Git is at work.
-    pub serve_objects: Box<dyn Fn() -> Option<std::process::Child> + Send + Sync>,
+/// Whom a session is for.
+pub enum Origin {
+    /// A command that a person started.
+    Run,
+    /// A command that serves this session.
+    Helper(Arc<Session>),
+    /// A process that a person has yet to authorise.
+    Unconfined(AgentProcess),
 }
 
 impl Broker {
     pub fn open_session(
         self: &Arc<Self>,
         launch: Launch,
-        ca_pem: String,
-        ssh_host_key: String,
-        ends: Ends,
+        origin: Origin,
+        ends: Arc<dyn Ends>,
     ) -> Reply<(Arc<Session>, Plan)> {
         let rules = self.rules();
         rules.keys.as_ref().ok_or(Failure::Locked)?;
         let policy = &rules.policy;
         let (mut scope, mut openings) = (Scope::default(), policy.sandbox.clone());
         openings.add(launch.openings);
+        let (parent, agent) = match origin {
+            Origin::Run => (None, None),
+            Origin::Helper(parent) => (Some(parent), None),
+            Origin::Unconfined(agent) => (None, Some(agent)),
+        };
+        if let Some(parent) = &parent {
+            // Its parent has these ports of the host already.
+            openings.publish.retain(|port| !policy.sandbox.publish.contains(port));
+            if !parent.is_authorised()
+                || parent.is_revoked()
+                || parent.helpers().len() >= MOST_HELPERS
+            {
+                return Err(invalid("its session has ended, or has 64 helpers running"));
+            }
+        }
 
         let trusted = launch
             .project_policy
@@ -84,6 +101,8 @@ impl Broker {
             unneeded: launch.unneeded.iter().map(|call| unneeded(call)).collect::<Reply<_>>()?,
             placeholders,
             parent_proxy: launch.parent_proxy,
+            parent,
+            agent,
             surroundings,
         };
         self.record_start(&terms, &openings)?;
@@ -96,11 +115,11 @@ impl Broker {
         }
         let plan = Plan {
             session: terms.id.clone(),
-            ca_pem: ca_pem + &rules.roots.pem,
+            ca_pem: rules.roots.pem.clone(),
             placeholders: variables,
             files,
             notices,
-            ssh_host_key,
+            ssh_host_key: String::new(),
             has_ssh_hosts: !policy.ssh.is_empty(),
             signs_commits: policy.signing_key.is_some(),
             openings,
@@ -110,7 +129,9 @@ impl Broker {
         session.protected.add_logins(&launch.saved_logins);
         session.protected.add_logins(&launch.logins);
         self.sessions.lock().push(session.clone());
-        self.touch();
+        if session.is_authorised() {
+            self.touch();
+        }
         Ok((session, plan))
     }
 
@@ -149,14 +170,16 @@ fn unneeded(call: &str) -> Reply<(HostPattern, String)> {
     Ok((hosts.parse().map_err(invalid)?, path.to_owned()))
 }
 
-/// The person's environment may hold secrets, so it is kept only if a command needs it.
+/// The person's environment may hold secrets, so it is kept only if a command or a server needs it.
 fn surroundings(
     mut environment: BTreeMap<String, String>,
     workspace: &Path,
     openings: &Openings,
     policy: &Policy,
 ) -> Surroundings {
-    if policy.credentials.iter().all(|credential| credential.command.is_none()) {
+    if policy.mcp.is_empty()
+        && policy.credentials.iter().all(|credential| credential.command.is_none())
+    {
         environment.retain(|name, _| name == "HOME" || name == "PATH");
     }
     let home = Path::new(environment.get("HOME").map_or("/", String::as_str));

@@ -1,6 +1,7 @@
 //! One authorised run of an agent.
 
 use std::{
+    collections::HashMap,
     path::PathBuf,
     sync::{
         Arc,
@@ -8,16 +9,18 @@ use std::{
     },
 };
 
-use esclusa_gate::{Carried, Decision, Grant, HostPattern, Meaning, Placeholder, Scope, Situation};
+use esclusa_gate::{
+    Carried, Decision, Grant, HostPattern, Meaning, Placeholder, Policy, Scope, Situation,
+};
 use esclusa_protocol::{
-    Action, Code, Target,
+    Action, AgentProcess, Code, Plea, Target,
     control::{self, GrantInfo, Hidden, InheritedProxy, Reply, SessionInfo},
     record::Event,
 };
 use parking_lot::Mutex;
 
 use crate::{
-    Broker, Ends,
+    Brief, Broker, Ends,
     approval::Desk,
     body::mib,
     budget::Budget,
@@ -25,6 +28,7 @@ use crate::{
     git::Remotes,
     invalid,
     journal::{Journal, now},
+    mcp::Changed,
     obtain::Surroundings,
     outbound::{self, Protected},
     rules::Rules,
@@ -37,11 +41,14 @@ pub struct Session {
     pub(crate) broker: Arc<Broker>,
     pub(crate) journal: Journal,
     pub(crate) terms: Terms,
-    pub(crate) ends: Ends,
+    pub(crate) ends: Arc<dyn Ends>,
     pub(crate) desk: Mutex<Desk>,
     pub(crate) answering: Mutex<()>,
-    /// Each with the time at which it expires.
-    pub(crate) grants: Mutex<Vec<(Grant, u64)>>,
+    /// Each with the time at which it expires. A session shares them with its helpers.
+    pub(crate) grants: Arc<Mutex<Vec<(Grant, u64)>>>,
+    /// By server and tool.
+    pub(crate) changed_tools: Mutex<HashMap<(String, String), Changed>>,
+    pub(crate) authorised: AtomicBool,
     pub(crate) memory: Budget,
     disk: Budget,
     pub(crate) remotes: Remotes,
@@ -68,14 +75,23 @@ pub(crate) struct Terms {
     pub placeholders: Vec<Placeholder>,
     pub parent_proxy: Option<InheritedProxy>,
     pub surroundings: Surroundings,
+    /// The session that this one serves.
+    pub parent: Option<Arc<Session>>,
+    /// For an agent that no `run` started.
+    pub agent: Option<AgentProcess>,
 }
 
 impl Session {
-    pub(crate) fn new(broker: Arc<Broker>, journal: Journal, terms: Terms, ends: Ends) -> Self {
+    pub(crate) fn new(
+        broker: Arc<Broker>,
+        journal: Journal,
+        terms: Terms,
+        ends: Arc<dyn Ends>,
+    ) -> Self {
         let (
             desk,
             answering,
-            grants,
+            changed_tools,
             memory,
             disk,
             remotes,
@@ -86,7 +102,11 @@ impl Session {
             actions,
         ) = Default::default();
         let protected = Protected::new(&terms.placeholders);
+        let grants = terms.parent.as_ref().map(|parent| parent.grants.clone()).unwrap_or_default();
+        let authorised = terms.agent.is_none().into();
         Self {
+            changed_tools,
+            authorised,
             broker,
             journal,
             terms,
@@ -108,6 +128,56 @@ impl Session {
 
     pub fn id(&self) -> &str {
         &self.terms.id
+    }
+
+    /// With its epoch.
+    pub fn policy(&self) -> (Arc<Policy>, u64) {
+        let rules = self.broker.rules();
+        (rules.policy.clone(), rules.epoch)
+    }
+
+    pub fn changes(&self) -> tokio::sync::watch::Receiver<()> {
+        self.broker.changes()
+    }
+
+    pub fn has_secret(&self, name: &str) -> bool {
+        self.broker.rules().secrets.contains(name)
+    }
+
+    pub fn launch_scope(&self) -> impl Iterator<Item = String> {
+        self.terms.scope.entries().map(str::to_owned)
+    }
+
+    /// A locked vault cannot tell what is secret, so it shows nothing.
+    pub fn redact(&self, text: String) -> String {
+        Some(self.broker.rules())
+            .filter(|rules| rules.keys.is_some())
+            .map(|rules| rules.redact(text))
+            .unwrap_or_default()
+    }
+
+    pub(crate) fn helpers(&self) -> Vec<Arc<Self>> {
+        let mut sessions = self.broker.sessions();
+        sessions
+            .retain(|session| session.terms.parent.as_ref().is_some_and(|it| it.id() == self.id()));
+        sessions
+    }
+
+    /// Takes back what was granted for a server whose tools have changed.
+    pub(crate) fn lapse(&self, server: &str) {
+        let prefix = format!("{server}:");
+        let lapsed: Vec<_> = self
+            .grants
+            .lock()
+            .extract_if(.., |(grant, _)| grant.target.as_str().starts_with(&prefix))
+            .collect();
+        for (grant, _) in lapsed {
+            self.journal.note(Event::GrantRevoked {
+                session: self.id().to_owned(),
+                what: grant.target.to_string(),
+            });
+        }
+        self.forget_answers_about(server);
     }
 
     pub fn protect(&self, hidden: Hidden) {
@@ -145,6 +215,9 @@ impl Session {
         if !self.revoked.swap(true, Ordering::SeqCst) {
             self.cut();
             self.withdraw_cards(|_| true);
+            self.helpers()
+                .iter()
+                .for_each(|helper| helper.end(Some("the session that it served has ended")));
             self.journal
                 .note(Event::SessionEnded { session: self.id().to_owned(), why: why.to_owned() });
         }
@@ -167,7 +240,7 @@ impl Session {
     pub fn end(&self, why: Option<&str>) {
         self.revoke(why.unwrap_or("its process ended"));
         self.tell(control::Event::Ended(why.map(str::to_owned)));
-        (self.ends.stop)();
+        self.ends.stop();
         self.broker.sessions.lock().retain(|session| session.id() != self.id());
         self.broker.touch();
     }
@@ -190,7 +263,13 @@ impl Session {
     }
 
     pub(crate) fn tell(&self, event: control::Event) {
-        (self.ends.tell)(event);
+        match (&self.terms.parent, event) {
+            // A helper has no terminal of its own.
+            (Some(parent), event) if !matches!(event, control::Event::Ended(_)) => {
+                parent.tell(event)
+            }
+            (_, event) => self.ends.tell(event),
+        }
     }
 
     pub(crate) fn is_revoked(&self) -> bool {
@@ -202,12 +281,25 @@ impl Session {
             (self.is_revoked(), Code::SessionRevoked),
             (rules.keys.is_none() || self.broker.locking.load(Ordering::SeqCst), Code::VaultLocked),
             (!self.journal.is_writable(), Code::LogUnwritable),
+            (!self.is_authorised(), Code::NotAuthorised),
         ];
         reasons.into_iter().find_map(|(holds, code)| holds.then_some(code))
     }
 
     /// `found` is from the part of the body that waits on disk.
-    pub(crate) fn decide(&self, action: &Action, rules: &Rules, found: &Carried) -> Decision {
+    pub(crate) fn decide(
+        &self,
+        action: &Action,
+        rules: &Rules,
+        found: &Carried,
+        brief: Option<&Brief>,
+    ) -> Decision {
+        let is_plea = |code: &Code| {
+            *code == Code::NotAuthorised && matches!(action, Action::Plea(Plea::Process(_)))
+        };
+        let has_changed = |server: &str, tool: &str| {
+            self.changed_tools.lock().keys().any(|it| it.0 == server && it.1 == tool)
+        };
         let inspect = |meaning: &Meaning| {
             let mut carried = outbound::inspect(action, meaning, rules, &self.protected);
             carried.shapes.extend(&found.shapes);
@@ -222,7 +314,10 @@ impl Session {
             .map(|(grant, _)| grant.clone())
             .collect();
         let situation = Situation {
-            halted: self.halted(rules),
+            halted: self.halted(rules).filter(|code| !is_plea(code)),
+            named: brief.and_then(|brief| Some(&brief.named.as_ref()?.0)),
+            relays: brief.is_some_and(|brief| brief.relays),
+            has_changed: &has_changed,
             scope: &self.terms.scope,
             grants: &grants,
             task_urls: &self.terms.task_urls,

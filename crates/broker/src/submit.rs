@@ -3,21 +3,22 @@
 use std::sync::Arc;
 
 use esclusa_gate::{
-    Carried, Decision, GitCall, Meaning, Objection, Question, Verdict, reads_whole_body,
+    Carried, Decision, GitCall, McpUse, Meaning, Objection, Question, Verdict, reads_whole_body,
 };
 use esclusa_protocol::{
-    Action, Authority, Body, Class, Code, HttpRequest, Refusal, control,
+    Action, Authority, Body, Class, Code, HttpRequest, Plea, Refusal, control,
     record::{self, Event, Intent},
 };
 use http::Response;
 use hyper::{body::Body as _, upgrade::OnUpgrade};
 
 use crate::{
-    Permit, Session, Stream, Tunnel,
+    Brief, Permit, Session, Stream, Tunnel,
     approval::{Asking, Heard},
     body::{self, Gathering, LARGEST_HELD, MEMORY, Rest, SMALL, Watch, mib},
     execute::Links,
     journal::redacted,
+    mcp::Changed,
     rules::Rules,
 };
 
@@ -33,6 +34,9 @@ pub(crate) struct Case<'a> {
     /// What was found, and what went wrong, while its body was read.
     pub found: Carried,
     pub objection: Option<Objection>,
+    brief: Option<Arc<Brief>>,
+    /// The change to a tool that its card showed.
+    shown_change: Option<Changed>,
 }
 
 /// What a verdict rests on.
@@ -67,6 +71,20 @@ impl Session {
         permit.send(self, upgrade).await
     }
 
+    /// For a request that a door made up itself, body and all.
+    pub async fn request_for(
+        self: &Arc<Self>,
+        request: HttpRequest,
+        brief: Arc<Brief>,
+    ) -> Result<Response<Stream>, Refusal> {
+        self.case()
+            .briefed(Some(brief))
+            .clear(Action::Http(request), Rest::Nothing)
+            .await?
+            .send(self, None)
+            .await
+    }
+
     pub async fn connect(&self, authority: Authority) -> Result<Tunnel, Refusal> {
         self.case().clear(Action::Tcp(authority), Rest::Nothing).await?.connect(self).await
     }
@@ -81,7 +99,7 @@ impl Session {
         self.refuse(method, url, Objection::new(Code::DeniedRoute, reason)).await
     }
 
-    pub(crate) async fn refuse(&self, method: &str, url: String, objection: Objection) -> Refusal {
+    pub async fn refuse(&self, method: &str, url: String, objection: Objection) -> Refusal {
         let (case, rules) = (self.case(), self.broker.rules());
         let shown = |text: String| {
             if rules.keys.is_some() {
@@ -101,6 +119,7 @@ impl Session {
             card: None,
             code: None,
             reason: None,
+            named: None,
             request: record::Request {
                 method: shown(method.to_owned()).into(),
                 url: shown(url),
@@ -121,11 +140,17 @@ impl Session {
             card: None,
             found: Carried::default(),
             objection: None,
+            brief: None,
+            shown_change: None,
         }
     }
 }
 
 impl Case<'_> {
+    pub fn briefed(self, brief: Option<Arc<Brief>>) -> Self {
+        Self { brief, ..self }
+    }
+
     pub async fn clear(mut self, mut action: Action, mut rest: Rest) -> Result<Permit, Refusal> {
         let held = hold_if_needed(&mut action, &mut rest, self.session).await;
         let mut objection = self.objection.take().or(held.err());
@@ -136,7 +161,10 @@ impl Case<'_> {
                 Verdict::Allow if self.is_read_first(&rest, &ruling.meaning) => {
                     self.spool(&mut action, &mut rest, ruling).await.err()
                 }
-                Verdict::Allow => return Permit::issue(&self, action, rest, ruling).await,
+                Verdict::Allow => {
+                    self.accept_change(&ruling.meaning);
+                    return Permit::issue(&self, action, rest, ruling).await;
+                }
                 Verdict::Deny(objection) => {
                     return Err(self.deny(&action, &ruling, objection).await);
                 }
@@ -150,6 +178,16 @@ impl Case<'_> {
                     heard.refused
                 }
             };
+        }
+    }
+
+    /// If this fails, the tool goes on asking.
+    fn accept_change(&mut self, meaning: &Meaning) {
+        if let Some((McpUse { server, tool: Some(tool), .. }, shown)) =
+            meaning.mcp.as_ref().zip(self.shown_change.take())
+        {
+            let _ =
+                self.session.broker.pin_tools(server, [(tool.clone(), shown.definition)].into());
         }
     }
 
@@ -167,10 +205,25 @@ impl Case<'_> {
         let session = self.session;
         // The links come first, so that a lock or revocation after the verdict has cut them.
         let (links, rules) = (session.links(), session.broker.rules());
-        let Decision { meaning, verdict, rule } = session.decide(action, &rules, &self.found);
+        let Decision { meaning, verdict, rule } =
+            session.decide(action, &rules, &self.found, self.brief.as_deref());
+        let is_outdated =
+            self.brief.iter().flat_map(|brief| &brief.named).any(|named| named.1 != rules.epoch);
+        let outdated = || {
+            Objection::new(
+                Code::NeedsRetry,
+                "the policy changed while this action waited; call it again",
+            )
+        };
+        let objection = objection.or(is_outdated.then(outdated));
         let verdict = match (verdict, objection) {
             (Verdict::Deny(halt), _) if rule == 1 => Verdict::Deny(halt),
             (_, Some(objection)) | (Verdict::Deny(objection), None) => Verdict::Deny(objection),
+            (Verdict::Ask(_), None)
+                if session.is_authorised() && matches!(action, Action::Plea(Plea::Process(_))) =>
+            {
+                Verdict::Allow
+            }
             (Verdict::Ask(question), None) if session.terms.unattended => {
                 Verdict::Deny(self.nobody_to_ask(question, &rules))
             }
@@ -216,7 +269,7 @@ impl Case<'_> {
 
     /// The ruling ends here, so that a lock can wipe its secrets during the wait.
     fn ask(
-        &self,
+        &mut self,
         action: &Action,
         rest: &Rest,
         question: &Question,
@@ -228,7 +281,20 @@ impl Case<'_> {
             record::Verdict::Ask,
         )));
         let Ruling { meaning, rules, .. } = &ruling;
-        self.session.ask(&Asking { id: &self.id, action, rest, meaning, question, rules })
+        let tool = meaning.mcp.as_ref().and_then(|it| Some((it.server.clone(), it.tool.clone()?)));
+        self.shown_change =
+            tool.and_then(|tool| self.session.changed_tools.lock().get(&tool).cloned());
+        let (brief, change) = (self.brief.as_deref(), self.shown_change.as_ref());
+        self.session.ask(&Asking {
+            id: &self.id,
+            action,
+            rest,
+            meaning,
+            question,
+            rules,
+            brief,
+            change,
+        })
     }
 
     fn spends_approval(&mut self, action: &Action, rules: &Rules) -> bool {
@@ -268,6 +334,10 @@ impl Case<'_> {
             card: self.card.as_deref().map(Into::into),
             code: None,
             reason: None,
+            named: self
+                .brief
+                .as_ref()
+                .and_then(|brief| Some(brief.named.as_ref()?.0.name.as_str().into())),
             request: redacted(action, meaning, rules),
         };
         if meaning.carried.forbidden.is_some() {

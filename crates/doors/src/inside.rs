@@ -2,18 +2,21 @@
 
 use std::{sync::Arc, time::Duration};
 
-use esclusa_broker::{BoxError, Session};
-use esclusa_protocol::inside::Call;
+use esclusa_broker::{BoxError, Session, Waiting};
+use esclusa_protocol::{
+    Refusal,
+    inside::{Call, Done},
+};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::TcpStream,
     time::timeout,
 };
 
-use crate::SshServer;
+use crate::{SshServer, mcp};
 
 const PATIENCE: Duration = Duration::from_mins(1);
-const LONGEST_CALL: u64 = 4096;
+const LONGEST_CALL: u64 = 4 << 20;
 const LARGEST_SIGNED: u64 = 1 << 20;
 
 pub async fn answer(
@@ -25,6 +28,18 @@ pub async fn answer(
     timeout(PATIENCE, (&mut socket).take(LONGEST_CALL).read_line(&mut line)).await??;
     match serde_json::from_str(&line)? {
         Call::Ssh { host, port } => ssh.serve(session, host, port, socket).await,
+        Call::Mcp => {
+            let own = session.clone();
+            mcp::serve_mcp(Arc::new(move || Some(own.clone())), session.changes(), socket).await
+        }
+        Call::Do { name, arguments } => {
+            // Nothing is sent once the caller has gone.
+            let done = tokio::select! {
+                done = named(session, name, arguments) => done,
+                _ = socket.read_u8() => return Ok(()),
+            };
+            Ok(socket.write_all(&serde_json::to_vec(&done)?).await?)
+        }
         Call::Sign { namespace } => {
             let mut payload = Vec::new();
             timeout(PATIENCE, (&mut socket).take(LARGEST_SIGNED + 1).read_to_end(&mut payload))
@@ -35,4 +50,27 @@ pub async fn answer(
             Ok(socket.write_all(&serde_json::to_vec(&signed)?).await?)
         }
     }
+}
+
+async fn named(
+    session: &Arc<Session>,
+    name: Option<String>,
+    given: Vec<(String, String)>,
+) -> Result<Done, Refusal> {
+    let policy = session.policy().0;
+    let Some(name) = name else {
+        let lines = policy.actions.iter().map(|(name, it)| {
+            format!("{name} {}\n    {} ({})\n", it.usage(), it.description, it.class())
+        });
+        return Ok(Done { succeeded: true, output: lines.collect(), ..Done::default() });
+    };
+    let typed = |(key, text): (String, String)| {
+        Some((key.clone(), policy.actions.get(&name)?.typed(&key, text)))
+    };
+    let count = given.len();
+    let arguments: serde_json::Map<_, _> = given.into_iter().filter_map(typed).collect();
+    if arguments.len() < count && policy.actions.contains_key(&name) {
+        return Err(mcp::invalid(session, &name, "a parameter is given twice").await);
+    }
+    mcp::run_named(session, &name, arguments, &Waiting::default()).await
 }

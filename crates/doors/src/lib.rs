@@ -2,11 +2,13 @@
 
 mod ca;
 mod inside;
+mod mcp;
 mod names;
 mod proxy;
 mod ssh;
 
 pub use ca::{Ca, CaError};
+pub use mcp::{FindSession, serve_mcp};
 pub use names::serve_names;
 pub use proxy::Proxy;
 pub use ssh::SshServer;

@@ -180,8 +180,12 @@ impl Caller {
         let ended = match wanted {
             Ok(command) => {
                 let Self { host, port, user, .. } = self.clone();
-                self.run(SshCall { host, port, user, command, git_protocol }, from_agent, &to_agent)
-                    .await
+                self.run(
+                    SshCall { host, port, user, command, git_protocol, brief: None },
+                    from_agent,
+                    &to_agent,
+                )
+                .await
             }
             Err(why) => Some(Err(self.refuse(why).await)),
         };

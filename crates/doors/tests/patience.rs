@@ -44,14 +44,29 @@ fn open_session(home: &Path) -> (Arc<Session>, Plan) {
         })
         .unwrap();
     let launch = Launch { allow: vec!["web:b.test".into()], ..Launch::default() };
-    broker
-        .open_session(
-            launch,
-            String::new(),
-            String::new(),
-            Ends { tell: Box::new(drop), stop: Box::new(|| ()), serve_objects: Box::new(|| None) },
-        )
-        .unwrap()
+    broker.open_session(launch, esclusa_broker::Origin::Run, Arc::new(NoProcesses)).unwrap()
+}
+
+struct NoProcesses;
+
+impl Ends for NoProcesses {
+    fn tell(&self, _: esclusa_protocol::control::Event) {}
+    fn stop(&self) {}
+    fn stop_agent(&self) {}
+
+    fn serve_objects(&self) -> Option<std::process::Child> {
+        None
+    }
+
+    fn start_helper(
+        &self,
+        _: &Arc<Session>,
+        _: Launch,
+        _: esclusa_protocol::control::Errand,
+        _: [std::os::unix::net::UnixStream; 2],
+    ) -> std::io::Result<Arc<Session>> {
+        Err(std::io::ErrorKind::Unsupported.into())
+    }
 }
 
 async fn let_pass(time: Duration) {

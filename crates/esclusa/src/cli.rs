@@ -39,7 +39,7 @@ pub enum Command {
     Secret(Secret),
     /// Sign in for an OAuth credential of the policy
     Login { name: String },
-    /// Find the tokens that you already have, and move them into the vault
+    /// Find the tokens or SSH hosts that you already have, and move them into the vault
     Import(crate::import::Args),
     /// Change the passphrase, back up, restore and recover
     #[command(subcommand)]
@@ -47,6 +47,13 @@ pub enum Command {
     /// Apply, show and trust policies
     #[command(subcommand)]
     Policy(Policy),
+    /// Serve MCP on standard input and output
+    Mcp {
+        #[command(subcommand)]
+        command: Option<crate::mcp::Command>,
+    },
+    /// Call a named action of the policy
+    Do(crate::commands::named::Args),
     /// List every rule in force, with its origin
     Explain,
     /// Show the cards that wait for an answer
@@ -91,6 +98,8 @@ pub enum Command {
     Audit(Audit),
     #[command(hide = true)]
     Daemon,
+    #[command(hide = true)]
+    Helper,
     #[command(hide = true)]
     DemoAgent { tracker: String },
     #[command(hide = true, subcommand)]

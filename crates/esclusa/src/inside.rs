@@ -59,7 +59,7 @@ pub fn run(command: Command) -> Result<()> {
 }
 
 #[expect(clippy::disallowed_methods, reason = "the gateway's own port, inside a sandbox")]
-fn call(call: &Call) -> Result<TcpStream> {
+pub fn call(call: &Call) -> Result<TcpStream> {
     let mut socket = TcpStream::connect(ADDRESS).context("the gateway does not answer")?;
     socket.set_nodelay(true)?;
     socket.write_all((serde_json::to_string(call)? + "\n").as_bytes())?;

@@ -10,6 +10,7 @@ mod home;
 mod import;
 mod input;
 mod inside;
+mod mcp;
 mod output;
 mod run;
 

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use esclusa_protocol::{Action, Authority, Class, Code, HttpRequest, Scheme, Target};
+use esclusa_protocol::{Action, Authority, Class, Code, HttpRequest, Plea, Scheme, Target};
 
 use crate::{
-    HostPattern, Meaning, Place, Placeholder, Policy, Scope, Traffic, Use, policy::Confirm,
+    HostPattern, Meaning, Named, Place, Placeholder, Policy, Scope, Traffic, Use, policy::Confirm,
 };
 
 /// All that the gate knows of the session.
@@ -27,6 +27,12 @@ pub struct Situation<'a> {
     pub logins: &'a [Target],
     /// Whether the action's URL has answered this session as a Git repository.
     pub speaks_git: bool,
+    /// What the policy says of this action, if it was called by name.
+    pub named: Option<&'a Named>,
+    /// The request only carries an MCP message that has passed the gate as an action of its own.
+    pub relays: bool,
+    /// Whether a server's tool differs from its pinned definition.
+    pub has_changed: &'a dyn Fn(&str, &str) -> bool,
     /// Looks through the action for what may not go where it is going.
     pub inspect: &'a dyn Fn(&Meaning) -> Carried,
 }
@@ -98,6 +104,7 @@ impl Objection {
         let reason = match code {
             Code::VaultLocked => "the vault is locked",
             Code::LogUnwritable => "the log cannot be written, so nothing may be sent",
+            Code::NotAuthorised => "no person has authorised this process",
             _ => "this session has been revoked",
         };
         Self::new(code, reason)
@@ -111,7 +118,20 @@ pub fn decide(action: &Action, policy: &Policy, situation: &Situation<'_>) -> De
         Action::Tcp(authority) => read_tcp(authority, &mut meaning, policy, situation),
         Action::Ssh(request) => meaning.read_ssh(request, policy, situation),
         Action::Sign(_) => read_signing(&mut meaning, policy, situation),
+        Action::Mcp(request) => meaning.read_mcp(request, policy, situation),
+        Action::Plea(plea) => {
+            meaning.targets = vec![plea_target(plea)];
+            Ok(())
+        }
     };
+    if let Some(named) = situation.named {
+        // A route or command that the policy names too can only make it stricter.
+        let listed =
+            (meaning.class != Class::Unknown || meaning.why.is_some()).then_some(meaning.class);
+        (meaning.class, meaning.unlisted_route) =
+            (named.class.max(listed.unwrap_or(named.class)), None);
+        meaning.targets = vec![named.target.clone()];
+    }
     meaning.carried = (situation.inspect)(&meaning);
     let objection = objection.and_then(|()| meaning.carried.forbidden.clone().map_or(Ok(()), Err));
     let (rule, verdict) = match (situation.halted, objection) {
@@ -172,6 +192,15 @@ fn read_signing(
     }
 }
 
+fn plea_target(plea: &Plea) -> Target {
+    match plea {
+        Plea::Process(process) => {
+            Target::new("process", process.sha256.as_deref().unwrap_or("unreadable"))
+        }
+        Plea::Secret(name) => Target::new("secret", name),
+    }
+}
+
 fn is_in_task(action: &Action, situation: &Situation<'_>) -> bool {
     action.verb() == "GET"
         && action.http().is_some_and(|request| {
@@ -220,7 +249,24 @@ fn climb(
         grants => ask(reason, grants),
     };
 
-    if meaning.uses.iter().any(|it| it.credential.confirm == Confirm::Always) {
+    match action {
+        Action::Plea(Plea::Secret(name)) if situation.secrets.contains(name) => {
+            return (4, Verdict::Allow);
+        }
+        Action::Plea(Plea::Secret(_)) => {
+            return (4, ask("the agent asks for a credential", Vec::new()));
+        }
+        Action::Plea(Plea::Process(process)) => {
+            let why = "a program outside any sandbox wants to use esclusa; each action still meets the gate";
+            return match missing(&meaning.targets, Class::Disclose) {
+                _ if process.sha256.is_none() => (1, ask(why, Vec::new())),
+                grants if grants.is_empty() => (1, Verdict::Allow),
+                grants => (1, ask(why, grants)),
+            };
+        }
+        _ => {}
+    }
+    if !situation.relays && meaning.uses.iter().any(|it| it.credential.confirm == Confirm::Always) {
         return (3, ask("this credential needs a yes for every use", Vec::new()));
     }
     match class {
@@ -259,7 +305,14 @@ fn climb(
             ),
         );
     }
-    let declared = meaning.service.is_some() || meaning.ssh.is_some();
+    let elsewhere = missing(&meaning.destinations, Class::Observe);
+    if !elsewhere.is_empty() {
+        return (8, ask("this tool is told to read a host that is not in scope", elsewhere));
+    }
+    let declared = meaning.service.is_some()
+        || meaning.ssh.is_some()
+        || meaning.mcp.is_some()
+        || situation.named.is_some();
     match class {
         _ if matches!(action, Action::Tcp(_)) => (5, Verdict::Allow),
         _ if matches!(action, Action::Sign(_)) => (6, Verdict::Allow),

@@ -6,8 +6,8 @@ use esclusa_protocol::{Authority, Body, Class, Code, Host, HttpRequest, Scheme, 
 use http::Method;
 
 use crate::{
-    Carried, FormGuard, GitCall, Objection, Place, Policy, Reach, Situation, Use, aws, fields, git,
-    graphql, identity, inference, json, path,
+    Carried, FormGuard, GitCall, McpUse, Objection, Place, Policy, Reach, Situation, Use, aws,
+    fields, git, graphql, identity, inference, json, path,
     policy::{Service, SshHost},
     reach_of,
     route::{Effect, Reading, Route},
@@ -22,6 +22,9 @@ pub struct Meaning {
     /// The declared service, if the host is one.
     pub service: Option<Arc<Service>>,
     pub ssh: Option<Arc<SshHost>>,
+    pub mcp: Option<McpUse>,
+    /// Where a tool is told to read.
+    pub destinations: Vec<Target>,
     /// Why it has its class, where the class alone does not say.
     pub why: Option<&'static str>,
     /// What the executor adds.
@@ -54,6 +57,7 @@ pub(crate) enum Owner {
     Service(String),
     Web(Authority),
     Ssh(String),
+    Mcp(String),
 }
 
 impl std::fmt::Display for UnlistedRoute {
@@ -80,17 +84,20 @@ pub fn reads_whole_body(request: &HttpRequest, policy: &Policy) -> bool {
         matches!(route.effect, Effect::Inference | Effect::Login | Effect::Graphql)
     }) || service.is_some_and(|service| {
         uses::may_be_in_body(request, service) || aws::reads_whole_body(request)
-    })
+    }) || policy.mcp_at(request).is_some()
 }
 
 impl Meaning {
     pub fn unknown(targets: Vec<Target>) -> Self {
-        let (service, ssh, why, uses, carried, unlisted_route, guard) = Default::default();
+        let (service, ssh, mcp, destinations, why, uses, carried, unlisted_route, guard) =
+            Default::default();
         Self {
             class: Class::Unknown,
             targets,
             service,
             ssh,
+            mcp,
+            destinations,
             why,
             uses,
             carried,
@@ -126,6 +133,15 @@ impl Meaning {
     ) -> Result<(), Objection> {
         self.service = policy.service_for(request).cloned();
         self.read_route(request, policy, situation)?;
+        if let Some(server) = policy.mcp_at(request) {
+            self.read_mcp_over_http(request, server, situation)?;
+        } else if self.unlisted_route.is_some() && speaks_mcp(request) {
+            // One class for its one route would cover every tool.
+            self.unlisted_route = None;
+            self.why = Some(
+                "this is an MCP server that the policy lacks; add an [mcp] table with its url",
+            );
+        }
         check_address(request, policy)?;
         fields::refuse_overrides(request)?;
         if self.traffic != Traffic::Inference {
@@ -358,6 +374,13 @@ impl Meaning {
             None => Ok(()),
         }
     }
+}
+
+fn speaks_mcp(request: &HttpRequest) -> bool {
+    let accepts_events =
+        |value: &http::HeaderValue| value.to_str().is_ok_and(|it| it.contains("text/event-stream"));
+    request.headers.get(http::header::ACCEPT).is_some_and(accepts_events)
+        && crate::Message::parse(request.body.start()).is_ok()
 }
 
 fn reading<'a>(request: &'a HttpRequest, lenient: bool, operation: Option<&'a str>) -> Reading<'a> {

@@ -233,6 +233,14 @@ impl Effect {
         ("deny", Self::Deny),
     ];
 
+    /// For a command or a tool, which has no body to read.
+    pub fn of_a_call(name: &str) -> Result<Self, String> {
+        match Self::parse(&name.trim().to_ascii_lowercase())? {
+            effect @ (Self::Class(_) | Self::Deny | Self::Mint) => Ok(effect),
+            _ => Err("this takes a class of the ladder, `deny` or `mint`".into()),
+        }
+    }
+
     pub fn parse(name: &str) -> Result<Self, String> {
         let named = Self::NAMED.iter().find(|(known, _)| *known == name).map(|(_, effect)| *effect);
         named

@@ -43,7 +43,8 @@ impl Scope {
                 Ok((host, Some(port))) => Covers::Tcp(Authority { host, port }),
                 _ => return Err(format!("write {text:?} as tcp:HOST:PORT, with no wildcard")),
             },
-            _ if service != "web"
+            _ if !["web", "action", "process"].contains(&service)
+                && policy.mcp_server(service).is_none()
                 && policy.service(service).is_none()
                 && policy.ssh_host(service).is_none() =>
             {

@@ -178,7 +178,7 @@ fn is_git(request: &HttpRequest) -> bool {
 }
 
 /// The place of a slot that does not depend on the request.
-fn always(slot: &Slot) -> Option<Place> {
+pub fn always(slot: &Slot) -> Option<Place> {
     match slot {
         Slot::Bearer => Some(Place::Bearer),
         Slot::Basic { user } => Some(Place::Basic { user: user.clone() }),

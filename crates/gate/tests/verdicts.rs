@@ -69,6 +69,9 @@ fn judge(
         secrets: &BTreeSet::from(["a".into(), "strict".into()]),
         logins: &[],
         speaks_git: false,
+        named: None,
+        relays: false,
+        has_changed: &|_, _| false,
         inspect: &|_| Default::default(),
     };
     decide(action, policy, &situation)

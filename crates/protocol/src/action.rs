@@ -9,7 +9,7 @@ use bytes::Bytes;
 use http::{HeaderMap, Method, header, uri::PathAndQuery};
 use serde::{Deserialize, Serialize};
 
-use crate::{Authority, Push, SshRequest};
+use crate::{Authority, McpRequest, Plea, Push, SshRequest};
 
 #[derive(Debug)]
 pub enum Action {
@@ -18,6 +18,8 @@ pub enum Action {
     Tcp(Authority),
     Ssh(SshRequest),
     Sign(Signable),
+    Mcp(McpRequest),
+    Plea(Plea),
 }
 
 /// A commit or a tag, for the vault's signing key.
@@ -102,6 +104,9 @@ impl Action {
             Self::Tcp(_) => "CONNECT",
             Self::Ssh(request) => request.verb(),
             Self::Sign(_) => "SIGN",
+            Self::Mcp(_) => "MCP",
+            Self::Plea(Plea::Process(_)) => "AUTHORISE",
+            Self::Plea(Plea::Secret(_)) => "REQUEST",
         }
     }
 
@@ -111,15 +116,22 @@ impl Action {
             Self::Tcp(authority) => format!("tcp://{authority}"),
             Self::Ssh(request) => request.account.to_string(),
             Self::Sign(_) => "git:".to_owned(),
+            Self::Mcp(request) => format!("mcp://{}", request.server),
+            Self::Plea(Plea::Process(process)) => {
+                format!("process:{}", process.sha256.as_deref().unwrap_or("unreadable"))
+            }
+            Self::Plea(Plea::Secret(name)) => format!("secret:{name}"),
         }
     }
 
-    /// What the URL does not say: a command, a host's key, or the first line of a commit.
+    /// What the URL does not say: a command, method, key, executable or a commit's first line.
     pub fn subject(&self) -> &str {
         match self {
             Self::Ssh(request) => request.subject(),
             Self::Sign(signable) => &signable.subject,
-            Self::Http(_) | Self::Tcp(_) => "",
+            Self::Mcp(request) => &request.method,
+            Self::Plea(Plea::Process(process)) => &process.executable,
+            Self::Http(_) | Self::Tcp(_) | Self::Plea(Plea::Secret(_)) => "",
         }
     }
 
@@ -127,8 +139,9 @@ impl Action {
         match self {
             Self::Http(HttpRequest { body, .. })
             | Self::Ssh(SshRequest { body, .. })
+            | Self::Mcp(McpRequest { body, .. })
             | Self::Sign(Signable { body, .. }) => Some(body),
-            Self::Tcp(_) => None,
+            Self::Tcp(_) | Self::Plea(_) => None,
         }
     }
 

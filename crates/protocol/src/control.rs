@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-use crate::{Answer, Authority, Card, Target};
+use crate::{Answer, Authority, Card, Class, Target};
 
 /// Raised with every change to these messages, since a daemon can outlive its binary.
 pub const VERSION: u32 = 2;
@@ -94,6 +94,18 @@ pub enum Request {
     /// Waits until everything recorded so far is on disk.
     Flush,
     OpenSession(Box<Launch>),
+    /// Carries a socket on which MCP is then served, for the caller's parent, until it closes.
+    ServeMcp(Box<Launch>),
+    /// Starts a server in a session of its own, and lists its tools.
+    ReviewTools {
+        server: String,
+        launch: Box<Launch>,
+    },
+    /// Pins each definition, and gives its tool any class.
+    ConfirmTools {
+        server: String,
+        tools: Vec<(serde_json::Value, Option<Class>)>,
+    },
     /// Carries the sandbox's first process, its name server's socket, then its listeners in the
     /// plan's order. From here on the daemon sends [`Event`]s, and takes only answers.
     Attach(Hidden),
@@ -190,6 +202,17 @@ pub struct Launch {
     pub environment: std::collections::BTreeMap<String, String>,
 }
 
+/// The first message to a helper's launcher. It carries the command's two streams; a [`Plan`] follows.
+#[derive(Serialize, Deserialize)]
+pub struct Errand {
+    pub name: String,
+    pub command: Vec<String>,
+    /// `None` for an empty folder of its own.
+    pub workspace: Option<PathBuf>,
+    /// The workspace of the session that it serves.
+    pub project: PathBuf,
+}
+
 /// The person's `HTTPS_PROXY` and `NO_PROXY`.
 pub type InheritedProxy = (String, String);
 
@@ -208,7 +231,7 @@ pub struct LoginPrompt {
 }
 
 /// What a sandbox gets beyond the default: the `[sandbox]` table, and the flags of the same names.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Openings {
     pub read: Vec<PathBuf>,

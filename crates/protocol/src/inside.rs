@@ -14,4 +14,24 @@ pub enum Call {
     Ssh { host: String, port: u16 },
     /// The bytes to sign follow. The answer is the signature or a refusal, as JSON.
     Sign { namespace: String },
+    /// MCP follows.
+    Mcp,
+    /// The answer is a [`Done`] or a refusal, as JSON. With no name, it lists the actions.
+    Do { name: Option<String>, arguments: Vec<(String, String)> },
+}
+
+/// What came of a request or a command.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Done {
+    /// An HTTP status, or an exit status.
+    pub status: Option<u32>,
+    pub succeeded: bool,
+    #[serde(default, skip_serializing_if = "std::collections::BTreeMap::is_empty")]
+    pub headers: std::collections::BTreeMap<String, String>,
+    pub output: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub errors: String,
+    /// What was left out, if anything.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
 }

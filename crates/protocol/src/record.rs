@@ -81,6 +81,16 @@ pub enum Event<'a> {
     VaultChanged {
         what: String,
     },
+    /// MCP tools were pinned: on first sight, or after a person saw them.
+    ToolsPinned {
+        server: String,
+        tools: Vec<String>,
+    },
+    /// A server showed definitions other than the pinned ones.
+    ToolsChanged {
+        server: String,
+        tools: Vec<String>,
+    },
     /// A host's key was pinned, or forgotten.
     HostKeyChanged {
         place: String,
@@ -110,6 +120,9 @@ pub struct Intent<'a> {
     pub code: Option<Code>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<Cow<'a, str>>,
+    /// The named action that this is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub named: Option<Cow<'a, str>>,
     pub request: Request<'a>,
 }
 

@@ -39,6 +39,8 @@ pub enum Code {
     HostKeyChanged,
     NotAtomic,
     TimedOut,
+    NotAuthorised,
+    InvalidArguments,
     NotNeeded,
     TooLarge,
     BodyUnfinished,
@@ -91,6 +93,10 @@ impl Code {
             }
             Self::NotAtomic => "Push one ref at a time.",
             Self::TimedOut => "The command may still be running there. Check before you repeat it.",
+            Self::NotAuthorised => {
+                "Ask the person to answer the card that `esclusa pending` shows."
+            }
+            Self::InvalidArguments => "Nothing was done. Call it again as its schema says.",
             Self::NotNeeded => "Carry on without it.",
             Self::TooLarge => "Send less, or ask the person to raise `[limits]` in the policy.",
             Self::BodyUnfinished => {

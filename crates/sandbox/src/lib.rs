@@ -15,6 +15,7 @@ mod guard;
 mod init;
 mod keeper;
 mod launch;
+mod lineage;
 mod paths;
 mod probe;
 mod process;

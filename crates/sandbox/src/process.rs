@@ -97,7 +97,7 @@ impl Process {
         Ok(true)
     }
 
-    fn stat(&self) -> io::Result<Stat> {
+    pub(crate) fn stat(&self) -> io::Result<Stat> {
         let stat = Stat::read(self.pid()?.into())?;
         // Still there after the read, so the id had not passed to another process.
         self.pid().map(|_| stat)
@@ -117,9 +117,9 @@ impl From<OwnedFd> for Process {
 }
 
 /// Fields of `/proc/PID/stat` that anyone may read, even of a non-dumpable process.
-struct Stat {
+pub(crate) struct Stat {
     pid: i64,
-    parent: i64,
+    pub parent: i64,
     session: i64,
     terminal: i64,
     started: i64,

@@ -70,11 +70,18 @@ impl Session {
         if !answer.approves() {
             self.journal.note(answered);
             if answer == Answer::Stop {
-                self.end(Some("a person denied an action and stopped the agent"));
+                let agent = self.terms.parent.as_deref().unwrap_or(self);
+                agent.end(Some("a person denied an action and stopped the agent"));
+                agent.ends.stop_agent();
             }
             heard.refused =
                 Some(Objection::new(Code::DeniedByPerson, "a person saw this action and said no"));
+            let authorises = self.on_card(id, |waiting| waiting.authorises);
             self.close_cards(is_this, &heard);
+            if authorises == Some(true) {
+                // Or each of its calls would ask again.
+                self.revoke("a person did not authorise its process");
+            }
             return Ok(());
         }
 
@@ -109,6 +116,7 @@ impl Session {
         if !matches!(answer, Answer::Session | Answer::Always) {
             let Waiting { digest, epoch, .. } = waiting;
             desk.approvals.push(Approval {
+                server: waiting.server.clone(),
                 card: id.to_owned(),
                 digest,
                 epoch,
@@ -116,6 +124,9 @@ impl Session {
             });
         }
         drop(desk);
+        if waiting.authorises {
+            self.announce();
+        }
         self.tell(control::Event::Withdraw(id.to_owned()));
         waiting.heard.send_replace(heard.clone());
 

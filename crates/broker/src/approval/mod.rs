@@ -7,13 +7,14 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use esclusa_gate::{Grant, Meaning, Objection, Question, UnlistedRoute};
-use esclusa_protocol::{Action, Body, Card, Class, Code, Digest, control::Event};
+use esclusa_protocol::{Action, Body, Card, Class, Code, Digest, Plea, control::Event};
 use tokio::sync::watch;
 
 use crate::{
-    Session,
+    Brief, Session,
     body::Rest,
     journal::{after, now},
+    mcp::Changed,
     rules::Rules,
     spool::Spool,
 };
@@ -31,6 +32,8 @@ pub struct Asking<'a> {
     pub meaning: &'a Meaning,
     pub question: &'a Question,
     pub rules: &'a Rules,
+    pub brief: Option<&'a Brief>,
+    pub change: Option<&'a Changed>,
 }
 
 /// How a wait ended. With no refusal, the action meets the gate again.
@@ -48,6 +51,9 @@ pub struct Waiting {
     expiry: u64,
     grants: Vec<Grant>,
     route: Option<UnlistedRoute>,
+    /// The MCP server that it is about.
+    server: Option<String>,
+    authorises: bool,
     body: Shown,
     heard: watch::Sender<Heard>,
 }
@@ -62,6 +68,7 @@ enum Shown {
 /// A yes to exactly these bytes, in this session, under these rules, until then.
 struct Approval {
     card: String,
+    server: Option<String>,
     digest: Digest,
     epoch: u64,
     expiry: u64,
@@ -82,11 +89,15 @@ impl Desk {
 impl Session {
     pub(crate) fn ask(&self, asking: &Asking<'_>) -> impl Future<Output = Heard> + use<> {
         let listening = self.put_on_desk(asking);
+        let waiting = asking.brief.map(|brief| brief.waiting.clone());
         async move {
             match listening {
-                Ok(mut heard) => {
+                Ok((card, mut heard)) => {
+                    let note = |card| waiting.iter().for_each(|it| it.0.lock().clone_from(&card));
+                    note(Some(card));
                     // The card is dropped once it has spoken, which also ends this wait.
                     let _ = heard.changed().await;
+                    note(None);
                     heard.borrow().clone()
                 }
                 Err(heard) => heard,
@@ -94,7 +105,7 @@ impl Session {
         }
     }
 
-    fn put_on_desk(&self, asking: &Asking<'_>) -> Result<watch::Receiver<Heard>, Heard> {
+    fn put_on_desk(&self, asking: &Asking<'_>) -> Result<(String, watch::Receiver<Heard>), Heard> {
         let Asking { action, meaning, question, rules, .. } = asking;
         let refuse =
             |code, reason| Heard { card: None, refused: Some(Objection::new(code, reason)) };
@@ -112,7 +123,7 @@ impl Session {
             waiting.digest == digest || (first_contact && waiting.grants == question.grants)
         };
         if let Some(waiting) = desk.cards.iter().find(same) {
-            return Ok(waiting.heard.subscribe());
+            return Ok((waiting.card.id.clone(), waiting.heard.subscribe()));
         }
         if desk.cards.len() >= rules.policy.limits.cards {
             return Err(refuse(Code::TooManyCards, "too many cards are waiting for this session"));
@@ -133,15 +144,35 @@ impl Session {
             expiry: after(rules.policy.timers.card),
             grants: question.grants.clone(),
             route: meaning.unlisted_route.clone(),
+            server: meaning.mcp.as_ref().map(|it| it.server.clone()),
+            authorises: matches!(action, Action::Plea(Plea::Process(_))),
             body,
             heard,
         });
-        Ok(listening)
+        Ok((asking.id.to_owned(), listening))
     }
 
     /// Their actions meet the gate again.
     pub(crate) fn withdraw_cards(&self, which: impl Fn(&Waiting) -> bool) {
         self.close_cards(which, &Heard::default());
+    }
+
+    /// They were about definitions that the server has since changed.
+    pub(crate) fn forget_answers_about(&self, server: &str) {
+        self.desk.lock().approvals.retain(|approval| approval.server.as_deref() != Some(server));
+        self.withdraw_cards(|waiting| waiting.server.as_deref() == Some(server));
+    }
+
+    /// This session or one of its helpers, whichever waits for this card.
+    pub fn whose_card(self: &Arc<Self>, id: &str) -> Option<Arc<Self>> {
+        let mut family = [self.clone()].into_iter().chain(self.helpers());
+        family.find(|session| session.desk.lock().cards.iter().any(|waiting| waiting.card.id == id))
+    }
+
+    pub fn card_of_a_helper(&self) -> Option<String> {
+        self.helpers()
+            .iter()
+            .find_map(|helper| Some(helper.desk.lock().cards.first()?.card.id.clone()))
     }
 
     pub(crate) fn expire_cards(&self) {

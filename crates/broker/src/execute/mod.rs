@@ -66,7 +66,7 @@ fn tokens(value: &HeaderValue) -> impl Iterator<Item = &str> {
 }
 
 /// An objection that stopped a body on its way keeps its own code.
-fn failure(error: &(dyn std::error::Error + 'static)) -> Objection {
+pub(crate) fn failure(error: &(dyn std::error::Error + 'static)) -> Objection {
     let causes = || std::iter::successors(Some(error), |error| error.source());
     let objection = causes().find_map(|cause| cause.downcast_ref::<Objection>().cloned());
     objection.unwrap_or_else(|| {
@@ -77,14 +77,14 @@ fn failure(error: &(dyn std::error::Error + 'static)) -> Objection {
     })
 }
 
-fn cut_short() -> Objection {
+pub(crate) fn cut_short() -> Objection {
     Objection::new(
         Code::UpstreamFailed,
         "the session was revoked or the vault locked while this was under way",
     )
 }
 
-fn fail(ending: &mut Ending, rules: &Rules, mut objection: Objection) -> Refusal {
+pub(crate) fn fail(ending: &mut Ending, rules: &Rules, mut objection: Objection) -> Refusal {
     objection.reason = rules.redact(objection.reason);
     ending.failed(format!("{}: {}", objection.code, objection.reason));
     let mut refusal = refusal(&ending.id, objection, None);

@@ -20,6 +20,7 @@ use crate::{
     Permit, Session, Stream,
     body::{MEMORY, Rest, Watch, hold, whole},
     journal::Ending,
+    mcp::learn_from_reply,
     outbound::Lookout,
     permit::Cleared,
     scrub::issued::Suspicion,
@@ -59,8 +60,17 @@ impl Permit {
         let learns = meaning.traffic == Traffic::Login && (meaning.logins_last || !unasked);
         let learner =
             meaning.service.filter(|_| learns).map(|service| (service, ending.id.clone()));
+        let lister = meaning
+            .mcp
+            .filter(|it| it.method == "tools/list")
+            .map(|it| (it.server, ending.id.clone()));
         let response = reply::pass(response, passing, ending, links, reusable)
             .map_err(|(mut ending, why)| fail(&mut ending, &rules, why))?;
+        if let Some((server, id)) = lister {
+            return learn_from_reply(response, &server, session)
+                .await
+                .map_err(|why| refusal(&id, why, None));
+        }
         match learner {
             Some((service, id)) => learn_login(response, &service.name, session)
                 .await
@@ -156,7 +166,7 @@ fn prepare(request: &mut HttpRequest, meaning: &Meaning) -> Result<(), Objection
     if !meaning.uses.is_empty() {
         encoding::offer_only_readable(headers);
     }
-    if meaning.traffic == Traffic::Login {
+    if meaning.traffic == Traffic::Login || meaning.mcp.is_some() {
         headers.remove(header::ACCEPT_ENCODING);
     }
     if request.websocket {

@@ -186,7 +186,7 @@ impl Reader {
 
     /// What the pack builds on is in the agent's own repository, which another process reads.
     fn review(&self, pack: &Pack, stored: &InSpool<'_>) -> Review {
-        let mut child = (self.session.ends.serve_objects)();
+        let mut child = self.session.ends.serve_objects();
         let pipes = child.as_mut().and_then(|child| child.stdout.take().zip(child.stdin.take()));
         let reviewed = match pipes {
             Some((answers, questions)) => review(

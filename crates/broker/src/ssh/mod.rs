@@ -13,7 +13,7 @@ use hyper::body::Frame;
 use tokio::{sync::mpsc, time::timeout};
 
 use crate::{
-    Permit, Session, Stream,
+    Brief, Permit, Session, Stream,
     body::Rest,
     execute::{Exit, Feeding, Printed},
     submit::Case,
@@ -34,6 +34,7 @@ pub struct SshCall {
     pub command: Option<String>,
     /// The version of Git's protocol that the client asked for.
     pub git_protocol: Option<u8>,
+    pub brief: Option<Arc<Brief>>,
 }
 
 /// One command on its way.
@@ -42,6 +43,7 @@ pub(crate) struct Remote<'a> {
     pub account: &'a Account,
     pub command: &'a str,
     pub output: &'a mpsc::Sender<Printed>,
+    brief: Option<Arc<Brief>>,
 }
 
 impl Session {
@@ -70,9 +72,16 @@ impl Session {
                     .await);
             }
         };
-        self.pin_keys(&host).await?;
+        self.pin_keys(&host, call.brief.as_ref().map(|it| Brief::new(&it.waiting, None, None)))
+            .await?;
 
-        let remote = Remote { session: self, account: &host.account, command, output };
+        let remote = Remote {
+            session: self,
+            account: &host.account,
+            command,
+            output,
+            brief: call.brief.clone(),
+        };
         match Speech::of(command) {
             _ if call.command.is_none() => remote.converse(Input::Sftp, input, None).await,
             Speech::Nothing => remote.plain(input).await,
@@ -89,7 +98,11 @@ impl Session {
     }
 
     /// Shows a person the key of each hop that has none yet. Nothing logs in there before their yes.
-    async fn pin_keys(self: &Arc<Self>, host: &Arc<SshHost>) -> Result<(), Refusal> {
+    async fn pin_keys(
+        self: &Arc<Self>,
+        host: &Arc<SshHost>,
+        brief: Option<Arc<Brief>>,
+    ) -> Result<(), Refusal> {
         let is_new = |hop: &SshHost| self.broker.rules().host_keys(hop).is_empty();
         for hop in host.hops().into_iter().filter(|hop| is_new(hop)) {
             let _one_card = self.pinning.lock().await;
@@ -107,7 +120,11 @@ impl Session {
                     .await?
                     .probe(self)
                     .await?;
-                self.case().clear(action(trust), Rest::Nothing).await?.pin(self)?;
+                self.case()
+                    .briefed(brief.clone())
+                    .clear(action(trust), Rest::Nothing)
+                    .await?
+                    .pin(self)?;
             }
         }
         Ok(())
@@ -127,7 +144,11 @@ impl Remote<'_> {
         rest: Rest,
         feeding: Feeding<'_>,
     ) -> Result<Exit, Refusal> {
-        case.clear(action, rest).await?.run(self.session, feeding, self.output).await
+        case.briefed(self.brief.clone())
+            .clear(action, rest)
+            .await?
+            .run(self.session, feeding, self.output)
+            .await
     }
 
     async fn converse(
@@ -143,8 +164,10 @@ impl Remote<'_> {
 
     async fn plain(&self, mut input: Stream) -> Result<Exit, Refusal> {
         let bare = self.action(Input::Whole, Body::none());
-        let verdict =
-            self.session.decide(&bare, &self.session.broker.rules(), &Default::default()).verdict;
+        let verdict = self
+            .session
+            .decide(&bare, &self.session.broker.rules(), &Default::default(), self.brief.as_deref())
+            .verdict;
         let wait = if matches!(verdict, Verdict::Ask(_)) { WAIT_TO_ASK } else { WAIT_TO_RUN };
         let (action, rest, late) = match timeout(wait, input.frame()).await {
             Ok(None) => (bare, Rest::Nothing, None),

@@ -1,6 +1,6 @@
 //! The intercepting proxy. A session is known by its listeners, so there is no proxy password.
 
-mod parse;
+pub mod parse;
 mod refusal;
 mod upload;
 

@@ -4,6 +4,7 @@ mod audit;
 mod cards;
 mod doctor;
 mod login;
+pub mod named;
 mod policy;
 pub mod secrets;
 pub mod vault;
@@ -59,7 +60,14 @@ pub fn is_confined() -> bool {
 
 pub fn dispatch(cli: Cli) -> Result<ExitCode> {
     if is_confined()
-        && !matches!(cli.command, Command::Doctor | Command::DemoAgent { .. } | Command::Inside(_))
+        && !matches!(
+            cli.command,
+            Command::Doctor
+                | Command::DemoAgent { .. }
+                | Command::Inside(_)
+                | Command::Mcp { command: None }
+                | Command::Do(_)
+        )
     {
         return Err(Failure::Refused(
             "an agent cannot do this; a person can, in a terminal outside the sandbox".into(),
@@ -72,6 +80,9 @@ pub fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Run(run) => {
             return crate::run::run(context, *run, &std::env::current_dir()?).map(Into::into);
         }
+        Command::Helper => return crate::run::helper::launch(context).map(Into::into),
+        Command::Do(args) => return named::call(context, args).map(Into::into),
+        Command::Mcp { command } => return crate::mcp::run(context, command).map(verdict),
         Command::Demo => return crate::demo::show().map(verdict),
         Command::Doctor => return doctor::examine(context).map(verdict),
         Command::Audit(Audit::Verify { key }) => {

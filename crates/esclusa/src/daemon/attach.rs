@@ -1,53 +1,67 @@
-//! A session's life: it is served for as long as its launcher's connection stays open.
+//! A confined session's life: it is served for as long as its launcher's connection stays open.
 
 use std::{
     io,
     os::fd::OwnedFd,
-    sync::{Arc, OnceLock, mpsc},
+    sync::{Arc, mpsc},
     thread,
 };
 
-use esclusa_broker::{Ends, Session};
+use esclusa_broker::{Origin, Session};
 use esclusa_doors::{Ca, Proxy, SshServer, serve_names};
 use esclusa_protocol::{
     Wire,
-    control::{Failure, Launch, Listener, Reply, Request},
+    control::{Event, Failure, Launch, Listener, Plan, Reply, Request},
 };
-use esclusa_sandbox::Process;
 use tokio::{
     net::{TcpListener, UdpSocket},
+    runtime::Runtime,
     sync::oneshot,
 };
 
-use super::Daemon;
+use super::{Daemon, ends::SessionEnds};
 
-pub fn serve(daemon: &Daemon, launch: Launch, wire: &mut Wire) -> io::Result<()> {
-    // A suspended launcher reads nothing, and must not hold up the broker.
-    let (tell, events) = mpsc::channel();
-    let sandbox = Arc::new(OnceLock::<Arc<Process>>::new());
-    let stop = {
-        let sandbox = sandbox.clone();
-        // An error means that it has ended already.
-        move || drop(sandbox.get().map(|process| process.kill()))
-    };
-    let serve_objects = {
-        let sandbox = sandbox.clone();
-        Box::new(move || super::objects::start(sandbox.get()?))
-    };
-    let ends = Ends {
-        serve_objects,
-        tell: Box::new(move |event| drop(tell.send(event))),
-        stop: Box::new(stop),
-    };
-    let ca = Ca::new().map_err(io::Error::other)?;
-    let ssh = SshServer::new().map_err(io::Error::other)?;
-    let (session, plan) =
-        match daemon.broker.open_session(launch, ca.pem(), ssh.public_key.clone(), ends) {
-            Ok(opened) => opened,
-            Err(failure) => return wire.send(&Reply::<()>::Err(failure)),
-        };
+/// A session that waits for its sandbox.
+pub struct Opened {
+    pub session: Arc<Session>,
+    plan: Plan,
+    ends: Arc<SessionEnds>,
+    events: mpsc::Receiver<Event>,
+}
 
-    let attached = || {
+pub fn serve(daemon: &Arc<Daemon>, launch: Launch, wire: &mut Wire) -> io::Result<()> {
+    match Opened::new(daemon, launch, Origin::Run) {
+        Ok(opened) => opened.stay(daemon, wire),
+        Err(failure) => wire.send(&Reply::<()>::Err(failure)),
+    }
+}
+
+pub fn runtime() -> io::Result<Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()
+}
+
+impl Opened {
+    pub fn new(daemon: &Arc<Daemon>, launch: Launch, origin: Origin) -> Reply<Self> {
+        // A suspended launcher reads nothing, and must not hold up the broker.
+        let (tell, events) = mpsc::channel();
+        let ends = Arc::new(SessionEnds::new(daemon, Some(tell), None));
+        let (session, plan) = daemon.broker.open_session(launch, origin, ends.clone())?;
+        Ok(Self { session, plan, ends, events })
+    }
+
+    pub fn stay(self, daemon: &Daemon, wire: &mut Wire) -> io::Result<()> {
+        let (session, ends) = (self.session.clone(), self.ends.clone());
+        let served = self.attach(daemon, wire);
+        session.end(ends.sandbox.get().is_none().then_some("its sandbox did not start"));
+        served
+    }
+
+    fn attach(self, daemon: &Daemon, wire: &mut Wire) -> io::Result<()> {
+        let Self { session, mut plan, ends, events } = self;
+        let (ca, ssh) =
+            (Ca::new().map_err(io::Error::other)?, SshServer::new().map_err(io::Error::other)?);
+        plan.ca_pem.insert_str(0, &ca.pem());
+        plan.ssh_host_key.clone_from(&ssh.public_key);
         wire.send(&Reply::Ok(&plan))?;
         let (Some(Request::Attach(hidden)), mut descriptors) =
             (wire.receive()?, wire.take_descriptors().into_iter())
@@ -58,46 +72,34 @@ pub fn serve(daemon: &Daemon, launch: Launch, wire: &mut Wire) -> io::Result<()>
             return Err(io::Error::other("no sandbox was passed"));
         };
         session.protect(hidden);
-        daemon.people.add_agent(sandbox.get_or_init(|| Arc::new(process.into())));
-        let _serving = start_doors(
-            session.clone(),
-            ca,
-            ssh,
-            names,
-            descriptors.zip(plan.listeners.clone()).collect(),
-        )?;
+        daemon.people.add_agent(ends.sandbox.get_or_init(|| Arc::new(process.into())), true);
+        let proxy = Proxy::new(session.clone(), ca, ssh, &plan.listeners);
+        let _serving = start_doors(&proxy, names, descriptors.zip(plan.listeners).collect())?;
         wire.send(&Reply::Ok(()))?;
         let sender = wire.sender()?;
         thread::Builder::new()
             .spawn(move || events.iter().try_for_each(|event| sender.send(&event)))?;
         // This connection proved a person at launch, and may answer this session's cards only.
         while let Some(Request::Answer { id, answer }) = wire.receive()? {
-            if let Err(Failure::Invalid(why)) = session.answer(&id, answer) {
-                session.ask_again(&id, &why);
+            if let Some(asker) = session.whose_card(&id)
+                && let Err(Failure::Invalid(why)) = asker.answer(&id, answer)
+            {
+                asker.ask_again(&id, &why);
             }
         }
         Ok(())
-    };
-    let served = { attached }();
-    session.end(sandbox.get().is_none().then_some("its sandbox did not start"));
-    served
+    }
 }
 
 /// Each session has a thread to itself, so that none can starve another. It runs until the
 /// returned value is dropped.
 fn start_doors(
-    session: Arc<Session>,
-    ca: Ca,
-    ssh: SshServer,
+    proxy: &Arc<Proxy>,
     names: OwnedFd,
     sockets: Vec<(OwnedFd, Listener)>,
 ) -> io::Result<oneshot::Sender<()>> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .max_blocking_threads(16)
-        .build()?;
+    let runtime = runtime()?;
     let listeners: Vec<Listener> = sockets.iter().map(|(_, listener)| listener.clone()).collect();
-    let proxy = Proxy::new(session, ca, ssh, &listeners);
     {
         let _inside = runtime.enter();
         rustix::io::ioctl_fionbio(&names, true)?;

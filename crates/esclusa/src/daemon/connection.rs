@@ -1,6 +1,6 @@
 //! One command's connection to the daemon.
 
-use std::{io, os::unix::net::UnixStream};
+use std::{io, os::unix::net::UnixStream, sync::Arc};
 
 use esclusa_protocol::{
     Wire,
@@ -10,18 +10,18 @@ use esclusa_sandbox::Process;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Daemon, attach};
+use super::{Daemon, attach, unconfined};
 
 struct Caller<'a> {
-    daemon: &'a Daemon,
+    daemon: &'a Arc<Daemon>,
     peer: Process,
     proven: bool,
 }
 
-pub fn serve(daemon: &Daemon, stream: UnixStream) -> io::Result<()> {
+pub fn serve(daemon: &Arc<Daemon>, stream: UnixStream) -> io::Result<()> {
     let mut caller = Caller { daemon, peer: Process::of_peer(&stream)?, proven: false };
     let mut wire = Wire::new(stream);
-    if daemon.people.is_agent(&caller.peer) {
+    if daemon.people.is_agent(&caller.peer, true) {
         return wire.send(&Reply::<Hello>::Err(Failure::Refused(
             "an agent cannot control esclusa".into(),
         )));
@@ -31,6 +31,11 @@ pub fn serve(daemon: &Daemon, stream: UnixStream) -> io::Result<()> {
         match (caller.admit(&request), request) {
             (Err(failure), _) => wire.send(&Reply::<()>::Err(failure))?,
             (Ok(()), Request::OpenSession(launch)) => attach::serve(daemon, *launch, &mut wire)?,
+            (Ok(()), Request::ServeMcp(launch)) => {
+                let socket = wire.take_descriptors().pop().ok_or(io::ErrorKind::InvalidInput)?;
+                wire.send(&Reply::Ok(()))?;
+                unconfined::serve(daemon, &caller.peer, *launch, socket)?;
+            }
             (Ok(()), Request::Login { name, parent_proxy }) => {
                 let tell = |prompt| drop(wire.send(&Reply::Ok(prompt)));
                 wire.send(&daemon.broker.login(&name, parent_proxy, &tell, &|| wire.has_news()))?
@@ -49,6 +54,8 @@ impl Caller<'_> {
             Request::AddSecret { .. }
             | Request::RemoveSecret { .. }
             | Request::ForgetHostKey { .. }
+            | Request::ReviewTools { .. }
+            | Request::ConfirmTools { .. }
             | Request::FindSecrets(_)
             | Request::Login { .. }
             | Request::Import { .. }
@@ -70,9 +77,17 @@ impl Caller<'_> {
             | Request::PendingBody { .. }
             | Request::Sessions
             | Request::Revoke { .. }
+            | Request::ServeMcp(_)
             | Request::Flush
             | Request::Attach(_) => false,
         };
+        let claims_a_person =
+            gives_power || matches!(request, Request::Unlock(_) | Request::Prove(_));
+        if claims_a_person && self.daemon.people.is_agent(&self.peer, false) {
+            return Err(Failure::Refused(
+                "this process descends from an agent; use a terminal of your own".into(),
+            ));
+        }
         if !gives_power {
             return Ok(());
         }
@@ -85,7 +100,7 @@ impl Caller<'_> {
     }
 
     fn answer(&mut self, request: Request) -> Reply<Value> {
-        let Daemon { broker, people } = self.daemon;
+        let Daemon { broker, people, .. } = &**self.daemon;
         match request {
             Request::Status => json(broker.status()),
             Request::Unlock(keys) => broker.unlock(keys).and_then(|()| self.prove()),
@@ -115,6 +130,10 @@ impl Caller<'_> {
             Request::ForgetLogins => json(broker.forget_logins()?),
             Request::ForgetHostKey { name } => json(broker.forget_host_key(&name)?),
             Request::Explain => json(broker.explain()?),
+            Request::ReviewTools { server, launch } => {
+                json(unconfined::review(self.daemon, &server, *launch)?)
+            }
+            Request::ConfirmTools { server, tools } => json(broker.confirm_tools(&server, tools)?),
             Request::Pending => json(broker.pending()),
             Request::PendingBody { id, piece } => {
                 json(hex::encode(broker.pending_body(&id, piece)?))
@@ -125,9 +144,10 @@ impl Caller<'_> {
             }
             Request::Revoke { session, grant } => json(broker.revoke(&session, grant.as_deref())?),
             Request::Flush => json(broker.flush()?),
-            Request::OpenSession(_) | Request::Attach(_) | Request::Login { .. } => {
-                Err(Failure::Invalid("no session is being opened".into()))
-            }
+            Request::OpenSession(_)
+            | Request::ServeMcp(_)
+            | Request::Attach(_)
+            | Request::Login { .. } => Err(Failure::Invalid("no session is being opened".into())),
         }
     }
 

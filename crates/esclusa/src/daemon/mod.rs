@@ -2,8 +2,10 @@
 
 mod attach;
 mod connection;
+mod ends;
 pub mod objects;
 mod people;
+mod unconfined;
 
 use std::{
     fs::{self, File},
@@ -29,6 +31,7 @@ const TICK: Duration = Duration::from_millis(250);
 const LINGER: Duration = Duration::from_mins(10);
 
 struct Daemon {
+    home: Home,
     broker: Arc<Broker>,
     people: People,
 }
@@ -48,7 +51,11 @@ pub fn serve(home: &Home) -> Result<()> {
         spool: run.clone(),
         policy_copy: home.policy_copy(),
     };
-    let daemon = Arc::new(Daemon { broker: Broker::new(folders)?, people: People::default() });
+    let daemon = Arc::new(Daemon {
+        home: home.clone(),
+        broker: Broker::new(folders)?,
+        people: People::default(),
+    });
     let listener = home.at_socket(|path| {
         // Whatever is there was left by a daemon that was killed.
         let _ = fs::remove_file(path);

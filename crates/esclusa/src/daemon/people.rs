@@ -19,8 +19,8 @@ pub struct People {
     terminals: Mutex<HashMap<TerminalId, SystemTime>>,
     /// Wrong passphrases in a row, and when the next may be tried.
     failures: Mutex<(u32, Option<Instant>)>,
-    /// The first process of each sandbox.
-    agents: Mutex<Vec<Weak<Process>>>,
+    /// The first process of each sandbox, and each agent outside one; true for the former.
+    agents: Mutex<Vec<(Weak<Process>, bool)>>,
 }
 
 impl People {
@@ -60,16 +60,22 @@ impl People {
         self.terminals.lock().clear();
     }
 
-    pub fn add_agent(&self, process: &Arc<Process>) {
+    pub fn add_agent(&self, process: &Arc<Process>, confined: bool) {
         let mut agents = self.agents.lock();
-        agents.retain(|agent| agent.strong_count() > 0);
-        agents.push(Arc::downgrade(process));
+        agents.retain(|(agent, _)| agent.strong_count() > 0);
+        agents.push((Arc::downgrade(process), confined));
     }
 
-    /// No sandbox can see the control socket; this holds even if one somehow does.
-    pub fn is_agent(&self, peer: &Process) -> bool {
-        let agents: Vec<Arc<Process>> =
-            self.agents.lock().iter().filter_map(Weak::upgrade).collect();
+    /// Whether it descends from an agent of that kind. No sandbox can see the control socket;
+    /// this holds even if one somehow does.
+    pub fn is_agent(&self, peer: &Process, confined: bool) -> bool {
+        let agents: Vec<Arc<Process>> = self
+            .agents
+            .lock()
+            .iter()
+            .filter(|it| it.1 == confined)
+            .filter_map(|it| it.0.upgrade())
+            .collect();
         agents.iter().any(|agent| peer.descends_from(agent).unwrap_or_else(|_| agent.pid().is_ok()))
     }
 }

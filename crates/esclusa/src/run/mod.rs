@@ -1,6 +1,7 @@
 //! `esclusa run`: opens a session, builds its sandbox and stays with it to the end.
 
 mod environment;
+pub mod helper;
 mod hidden;
 mod profile;
 mod ssh;
@@ -8,14 +9,18 @@ mod supervise;
 mod trust;
 
 use std::{
+    ffi::OsString,
     net::SocketAddrV4,
     os::fd::AsFd,
     path::{Path, PathBuf},
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use esclusa_broker::CAPTURE_ADDRESS;
-use esclusa_protocol::control::{InheritedProxy, Launch, Openings, Plan, Request};
+use esclusa_protocol::{
+    Wire,
+    control::{InheritedProxy, Launch, Openings, Plan, Reply, Request},
+};
 use esclusa_sandbox::Spec;
 use profile::Profile;
 
@@ -27,6 +32,12 @@ use crate::{
     input::Person,
     output::say,
 };
+
+/// Where a command runs, and where its own home folder is kept.
+struct Place {
+    workspace: PathBuf,
+    state: PathBuf,
+}
 
 /// Returns the command's exit status.
 pub fn run(context: &Context, run: Run, workspace: &Path) -> Result<u8> {
@@ -46,7 +57,8 @@ pub fn run(context: &Context, run: Run, workspace: &Path) -> Result<u8> {
     crate::import::offer(context, &mut daemon, &workspace, &run)?;
     offer_to_store_key(&mut daemon, &profile, &context.person)?;
     let mut launch = launch(&run, &profile, &workspace)?;
-    launch.saved_logins = profile.saved_logins(&context.home.project(&workspace)?);
+    let state = context.home.project(&workspace)?;
+    launch.saved_logins = profile.saved_logins(&state);
     let plan: Plan = daemon.call(&Request::OpenSession(Box::new(launch)))?;
     plan.notices.iter().for_each(say);
     for socket in &plan.openings.socket {
@@ -56,7 +68,18 @@ pub fn run(context: &Context, run: Run, workspace: &Path) -> Result<u8> {
         ));
     }
 
-    let spec = spec(context, run, &profile, plan, workspace)?;
+    confine(context, run.command, &profile, plan, Place { workspace, state }, daemon.wire)
+}
+
+fn confine(
+    context: &Context,
+    command: Vec<OsString>,
+    profile: &Profile,
+    plan: Plan,
+    place: Place,
+    mut wire: Wire,
+) -> Result<u8> {
+    let spec = spec(context, command, profile, plan, place)?;
     let given = spec.env.clone();
     let mut sandbox = esclusa_sandbox::prepare(spec)?;
     let hidden = hidden::pick(&sandbox.hidden, &given);
@@ -65,9 +88,10 @@ pub fn run(context: &Context, run: Run, workspace: &Path) -> Result<u8> {
         .into_iter()
         .chain(names.iter().chain(&listeners).map(AsFd::as_fd))
         .collect();
-    daemon.exchange::<()>(&Request::Attach(hidden), &descriptors)??;
+    wire.send_with(&Request::Attach(hidden), &descriptors)?;
+    wire.receive::<Reply<()>>()?.context("the daemon has stopped; try again")??;
     drop((names, listeners));
-    supervise::until_exit(sandbox, daemon.wire)
+    supervise::until_exit(sandbox, wire)
 }
 
 /// The model's key in the person's environment never enters the sandbox, so without this the
@@ -115,13 +139,20 @@ fn launch(run: &Run, profile: &Profile, workspace: &Path) -> Result<Launch> {
             .inspect_err(|error| say(format_args!("{error:#}; it has no effect")))
             .ok()
             .flatten(),
-        saved_logins: Vec::new(),
+        ..surroundings()
+    })
+}
+
+/// The part of a launch that comes from this process's environment.
+pub fn surroundings() -> Launch {
+    Launch {
         parent_proxy: inherited_proxy(),
         environment: std::env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
             .filter(|(name, _)| name != "ESCLUSA_PASSPHRASE_FILE")
             .collect(),
-    })
+        ..Launch::default()
+    }
 }
 
 pub fn inherited_proxy() -> Option<InheritedProxy> {
@@ -135,11 +166,12 @@ fn variable(names: &[&str]) -> Option<String> {
 
 fn spec(
     context: &Context,
-    run: Run,
+    command: Vec<OsString>,
     profile: &Profile,
     plan: Plan,
-    workspace: PathBuf,
+    place: Place,
 ) -> Result<Spec> {
+    let Place { workspace, state } = place;
     let host_home = user_home()?;
     let paths = |paths: &[PathBuf]| {
         paths.iter().map(|path| Openings::locate(path, &workspace, &host_home)).collect()
@@ -159,8 +191,7 @@ fn spec(
         "/etc/hosts".into(),
         format!("127.0.0.1 localhost {name}\n::1 ip6-localhost\n").into(),
     ));
-    let state = context.home.project(&workspace)?;
-    let command = profile.prepare(run.command, &plan, &state)?;
+    let command = profile.prepare(command, &plan, &state)?;
     Ok(Spec {
         command,
         env: environment::build(&plan, profile, &host_home),

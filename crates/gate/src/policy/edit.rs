@@ -30,13 +30,30 @@ pub fn with_route(
         Owner::Service(name) => {
             let service = policy.service(name)?;
             let owner = table(table(document.as_table_mut(), "service")?, &service.name)?;
-            if !service.declared {
-                owner.insert("pack", toml_edit::value(service.pack.as_deref()?));
+            match &service.pack {
+                _ if service.declared => {}
+                Some(pack) => drop(owner.insert("pack", toml_edit::value(pack))),
+                // It stands for an MCP server's host.
+                None => {
+                    owner.insert(
+                        "hosts",
+                        toml_edit::value(Array::from_iter(
+                            service.hosts.iter().map(ToString::to_string),
+                        )),
+                    );
+                    owner.insert(
+                        "credential",
+                        toml_edit::value(Array::from_iter(
+                            service.credentials.iter().map(|it| &it.name),
+                        )),
+                    );
+                }
             }
             owner
         }
         Owner::Web(site) => table(table(document.as_table_mut(), "web")?, &site.to_string())?,
         Owner::Ssh(name) => table(table(document.as_table_mut(), "ssh")?, name)?,
+        Owner::Mcp(server) => return with_tool(text, server, &route.text, class),
     };
     let mut line = InlineTable::from_iter([(key, &route.text)]);
     line.extend(route.operation.as_ref().map(|name| ("operation", name)));
@@ -45,6 +62,15 @@ pub fn with_route(
         Some(tables) => tables.push(line.into_table()),
         None => append(owner, list, line.into())?,
     }
+    Some(document.to_string())
+}
+
+/// Gives an MCP server's tool a class, and keeps any target that it has.
+pub fn with_tool(text: &str, server: &str, tool: &str, class: Class) -> Option<String> {
+    let mut document: DocumentMut = text.parse().ok()?;
+    let tools = table(table(table(document.as_table_mut(), "mcp")?, server)?, "tools")?;
+    let line = tools.entry(tool).or_insert(toml_edit::value(InlineTable::new()));
+    line.as_table_like_mut()?.insert("class", toml_edit::value(class.to_string()));
     Some(document.to_string())
 }
 

@@ -3,7 +3,7 @@
 use esclusa_protocol::control::Explanation;
 
 use super::{Confirm, Policy};
-use crate::route::{Route, Writers};
+use crate::route::{Effect, Writers};
 
 impl Policy {
     pub fn explain(&self) -> Vec<Explanation> {
@@ -34,7 +34,11 @@ impl Policy {
             );
             for (index, route) in service.routes.iter().enumerate() {
                 let origin = if index < service.own_routes { "policy" } else { &pack };
-                add(format!("{} {}", service.name, route.text), effect(route), origin);
+                add(
+                    format!("{} {}", service.name, route.text),
+                    effect(route.effect, route.writers),
+                    origin,
+                );
             }
             for exit in &service.exits {
                 add(
@@ -57,6 +61,19 @@ impl Policy {
             }
             add(format!("{name} any other command"), "unknown".into(), "built in");
         }
+        for server in &self.mcp {
+            for (name, tool) in &server.tools {
+                add(
+                    format!("{} tool {name}", server.name),
+                    effect(tool.effect, tool.writers),
+                    "policy",
+                );
+            }
+            add(format!("{} any other tool", server.name), "unknown".into(), "built in");
+        }
+        for (name, action) in &self.actions {
+            add(format!("action {name}"), action.class().to_string(), "policy");
+        }
         add("Git fetch".into(), "a read".into(), "built in");
         add("Git push".into(), "mutate of REPOSITORY@BRANCH, or irreversible".into(), "built in");
         for key in self.signing_key.iter() {
@@ -64,7 +81,11 @@ impl Policy {
         }
         for (hosts, routes) in &self.web {
             routes.iter().for_each(|route| {
-                add(format!("web {hosts} {}", route.text), effect(route), "policy")
+                add(
+                    format!("web {hosts} {}", route.text),
+                    effect(route.effect, route.writers),
+                    "policy",
+                )
             });
         }
         add("web GET or HEAD with no body".into(), "observe".into(), "built in");
@@ -81,7 +102,13 @@ impl Policy {
     }
 }
 
-fn effect(route: &Route) -> String {
-    let writers = if route.writers == Writers::Owner { ", written by its owner" } else { "" };
-    format!("{}{writers}", route.effect)
+fn effect(effect: Effect, writers: Writers) -> String {
+    let writers = if writers == Writers::Owner { ", written by its owner" } else { "" };
+    format!("{effect}{writers}")
+}
+
+impl super::SshHost {
+    pub fn classed_commands(&self) -> impl Iterator<Item = (&str, String)> {
+        self.commands.iter().map(|command| (&*command.text, command.effect.to_string()))
+    }
 }

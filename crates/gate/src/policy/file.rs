@@ -6,8 +6,8 @@ use esclusa_protocol::control::Openings;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Limits, Network, Timers, kinds::CredentialTable, ssh::SshTable};
-use crate::{HostPattern, route::RouteLine};
+use super::{Limits, Network, Timers, kinds::CredentialTable, mcp::McpTable, ssh::SshTable};
+use crate::{HostPattern, NamedAction, route::RouteLine};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -23,6 +23,8 @@ pub struct PolicyFile {
     pub web: BTreeMap<HostPattern, WebTable>,
     pub ssh: BTreeMap<Spanned<String>, SshTable>,
     pub git: GitTable,
+    pub mcp: BTreeMap<Spanned<String>, McpTable>,
+    pub action: BTreeMap<Spanned<String>, NamedAction>,
 }
 
 #[derive(Default, Deserialize)]

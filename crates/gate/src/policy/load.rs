@@ -2,7 +2,10 @@
 
 use std::{collections::HashMap, ops::Range, sync::Arc};
 
-use esclusa_protocol::{Visible, control::Openings};
+use esclusa_protocol::{
+    Visible,
+    control::{Openings, is_name},
+};
 use http::Uri;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
@@ -19,6 +22,18 @@ use crate::{
 };
 
 const VERSION: u32 = 1;
+const BUILT_IN_TOOLS: [&str; 10] = [
+    "await_approval",
+    "git_push",
+    "http_request",
+    "list_capabilities",
+    "memory_recall",
+    "memory_save",
+    "quarantine_extract",
+    "quarantine_read",
+    "request_credential",
+    "ssh_exec",
+];
 const LARGEST_FILE: usize = 4 << 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -84,6 +99,8 @@ fn build(file: PolicyFile) -> Result<Policy, Fault> {
         signing_key: None,
         services: Vec::new(),
         ssh: Vec::new(),
+        mcp: Vec::new(),
+        actions: Default::default(),
         web: Vec::new(),
     };
     for (name, table) in &file.credential {
@@ -112,6 +129,27 @@ fn build(file: PolicyFile) -> Result<Policy, Fault> {
         check_name(&name)?;
         add_service(&mut policy, &name, table, true)?;
     }
+    let allowed =
+        ScopeTable { allow: file.mcp.values().flat_map(|table| table.allow.clone()).collect() };
+    for (name, table) in file.mcp {
+        table.add_to(&mut policy, &name)?;
+    }
+    for (name, action) in file.action {
+        let is_tool_name = |name: &str| {
+            is_name(name)
+                && !name.contains('.')
+                && !name.contains("__")
+                && !BUILT_IN_TOOLS.contains(&name)
+        };
+        if !is_tool_name(name.get_ref()) {
+            return Err(fault(
+                &name,
+                "an action's name holds letters, digits, `-` and single `_`, and is no built-in tool's",
+            ));
+        }
+        action.check(&policy).map_err(|why| fault(&name, why))?;
+        policy.actions.insert(name.into_inner(), action);
+    }
     // Packs work with no policy at all, unless the policy has its own word on them.
     for pack in PACKS.iter() {
         let taken = |service: &Service| {
@@ -134,11 +172,12 @@ fn build(file: PolicyFile) -> Result<Policy, Fault> {
             )?;
         }
     }
+    scope(&allowed, &policy)?;
     policy.scope = scope(&file.scope, &policy)?;
     Ok(policy)
 }
 
-fn add_service(
+pub(super) fn add_service(
     policy: &mut Policy,
     name: &Spanned<String>,
     table: ServiceTable,
@@ -166,7 +205,9 @@ fn add_service(
         })
     });
     let credentials: Vec<Arc<Credential>> = credentials.collect::<Result<_, _>>()?;
-    if declared && credentials.iter().any(|it| matches!(it.source, Source::SshKey)) {
+    if (declared || pack.is_none())
+        && credentials.iter().any(|it| matches!(it.source, Source::SshKey))
+    {
         return Err(Fault(at, "an SSH key belongs to an [ssh] table, and not to a service".into()));
     }
     let and_packs = |mut own: Vec<String>, its: fn(&Pack) -> &Vec<String>| {
@@ -275,7 +316,7 @@ fn scope(table: &ScopeTable, policy: &Policy) -> Result<Scope, Fault> {
 
 pub(super) fn check_name(name: &Spanned<String>) -> Result<(), Fault> {
     let text = name.get_ref();
-    if !esclusa_protocol::control::is_name(text) || matches!(text.as_str(), "web" | "tcp") {
+    if !is_name(text) || matches!(text.as_str(), "web" | "tcp") {
         return Err(fault(
             name,
             "a name holds letters, digits, `-`, `_` and `.`, and is not `web` or `tcp`",

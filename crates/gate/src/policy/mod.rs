@@ -6,6 +6,7 @@ mod explain;
 mod file;
 mod kinds;
 mod load;
+mod mcp;
 mod pack;
 mod ssh;
 
@@ -24,13 +25,14 @@ use serde::Deserialize;
 pub use credential::{
     Aws, ClientAuth, Confirm, Credential, Flow, GithubApp, OAuth, SecretCommand, Slot, Source,
 };
-pub use edit::{with_route, with_scope};
+pub use edit::{with_route, with_scope, with_tool};
 pub use load::{PolicyError, ProjectPolicy};
+pub use mcp::{Job, McpServer, Reached, web_url};
 pub use pack::hosts_of_pack;
 pub use ssh::SshHost;
 
 use crate::{
-    HostPattern, Reach, Scope, aws,
+    HostPattern, NamedAction, Reach, Scope, aws,
     inference::Exit,
     path,
     route::{Effect, Route},
@@ -47,6 +49,8 @@ pub struct Policy {
     pub signing_key: Option<Arc<Credential>>,
     services: Vec<Arc<Service>>,
     pub ssh: Vec<Arc<SshHost>>,
+    pub mcp: Vec<Arc<McpServer>>,
+    pub actions: BTreeMap<String, NamedAction>,
     web: Vec<(HostPattern, Vec<Route>)>,
 }
 
@@ -81,6 +85,9 @@ pub struct Timers {
     pub lock: Duration,
     #[serde(with = "humantime_serde")]
     pub lock_in_session: Duration,
+    /// How long an MCP call waits for a card before it returns as pending.
+    #[serde(with = "humantime_serde")]
+    pub mcp_wait: Duration,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -199,7 +206,7 @@ impl Policy {
         })
     }
 
-    fn service_at(&self, authority: &Authority) -> Option<&Arc<Service>> {
+    pub(crate) fn service_at(&self, authority: &Authority) -> Option<&Arc<Service>> {
         let bindings = self
             .services
             .iter()
@@ -236,6 +243,19 @@ impl Service {
         self.routes.iter().any(|route| route.effect == Effect::Login)
     }
 
+    pub fn host_names(&self) -> Vec<String> {
+        self.hosts.iter().map(ToString::to_string).collect()
+    }
+
+    /// The routes that can pass, each with its class.
+    pub fn usable_routes(&self) -> impl Iterator<Item = (&str, String)> {
+        let usable = self
+            .routes
+            .iter()
+            .filter(|route| route.effect.class() < esclusa_protocol::Class::Unknown);
+        usable.map(|route| (&*route.text, route.effect.to_string()))
+    }
+
     pub fn slots(&self) -> impl Iterator<Item = &Slot> {
         self.credentials.iter().flat_map(|credential| &credential.slots)
     }
@@ -266,6 +286,7 @@ impl Default for Timers {
             terminal: Duration::from_mins(15),
             lock: Duration::from_mins(30),
             lock_in_session: Duration::from_hours(12),
+            mcp_wait: Duration::from_secs(45),
         }
     }
 }

@@ -3,7 +3,7 @@
 mod parameters;
 
 use esclusa_gate::{Grant, Traffic};
-use esclusa_protocol::{Answer, Card, Choice, Class, Field, Input, SshStep, Visible};
+use esclusa_protocol::{Action, Answer, Card, Choice, Class, Field, Input, Plea, SshStep, Visible};
 
 use super::Asking;
 use crate::{scrub::Sought, session::Terms};
@@ -29,6 +29,20 @@ pub fn build(terms: &Terms, asking: &Asking<'_>) -> Card {
             vec![line(&terms.process), line(&format!("in {}", terms.workspace.display()))],
         ),
         field("task", terms.task.iter().flat_map(|task| task.lines()).map(line).collect()),
+        field(
+            "agent says",
+            asking
+                .brief
+                .iter()
+                .flat_map(|it| &it.reason)
+                .flat_map(|it| it.lines())
+                .map(line)
+                .collect(),
+        ),
+        field(
+            "action",
+            asking.brief.iter().flat_map(|it| &it.named).map(|it| line(&it.0.name)).collect(),
+        ),
         field("class", vec![line(&meaning.class.to_string())]),
         field("credential", vec![line(credential.as_deref().unwrap_or("none from the vault"))]),
         field(
@@ -91,11 +105,21 @@ fn warnings<'a>(asking: &Asking<'a>) -> impl Iterator<Item = String> + use<'a> {
 
 fn choices(asking: &Asking<'_>) -> Vec<Choice> {
     let Asking { meaning, question, rules, .. } = asking;
-    let pins =
-        asking.action.ssh().is_some_and(|request| matches!(request.step, SshStep::Trust { .. }));
-    let once = if pins { "Trust this key from now on" } else { "Allow once" };
-    let mut choices = vec![(Answer::Once, once.to_owned())];
-    if let Some(widest) = question.grants.iter().map(|grant| grant.class).max() {
+    let once = match asking.action {
+        Action::Ssh(request) if matches!(request.step, SshStep::Trust { .. }) => {
+            Some("Trust this key from now on")
+        }
+        Action::Plea(Plea::Process(_)) => Some("Authorise this process, until it disconnects"),
+        Action::Plea(Plea::Secret(_)) => None,
+        _ => Some("Allow once"),
+    };
+    let mut choices = Vec::from_iter(once.map(|label| (Answer::Once, label.to_owned())));
+    if let (Action::Plea(_), [_, ..]) = (asking.action, &question.grants[..]) {
+        choices.push((
+            Answer::Always,
+            "Always: trust any process with this hash; an interpreter's covers every script".into(),
+        ));
+    } else if let Some(widest) = question.grants.iter().map(|grant| grant.class).max() {
         let targets = question
             .grants
             .iter()
@@ -119,7 +143,11 @@ fn choices(asking: &Asking<'_>) -> Vec<Choice> {
         choices.push((Answer::Always, format!("Always: add {entries} to the policy's scope")));
     }
     if let Some(route) = &meaning.unlisted_route {
-        let read = if meaning.uses.is_empty() { Class::Observe } else { Class::PrivateRead };
+        let read = if meaning.uses.is_empty() && meaning.mcp.is_none() {
+            Class::Observe
+        } else {
+            Class::PrivateRead
+        };
         for class in [read, Class::Mutate, Class::Disclose] {
             choices.push((
                 Answer::Classify(class),

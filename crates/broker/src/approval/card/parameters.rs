@@ -2,7 +2,7 @@
 
 use esclusa_gate::policy::Service;
 use esclusa_protocol::{
-    Action, Body, HttpRequest, Input, Push, RefChange, SshRequest, SshStep, Workflows,
+    Action, Body, HttpRequest, Input, Plea, Push, RefChange, SshRequest, SshStep, Workflows,
 };
 use http::header;
 
@@ -20,8 +20,18 @@ pub fn of(asking: &Asking<'_>) -> Parameters {
     let mut fields = match action {
         Action::Ssh(request) => ssh(request, asking),
         Action::Sign(signable) => vec![("sign", lines([&signable.subject]))],
+        Action::Mcp(request) => vec![("request", lines([&request.method]))],
+        Action::Plea(plea) => self::plea(plea, asking),
         _ => vec![("request", lines([format!("{} {}", action.verb(), action.url())]))],
     };
+    if let Some(call) = &asking.meaning.mcp {
+        fields.extend([("server", lines([&call.server])), ("tool", lines(&call.tool))]);
+        fields
+            .push(("changed", lines(asking.change.iter().flat_map(|change| change.diff.lines()))));
+        let hint =
+            format!("`esclusa mcp review {}` gives all of its tools a class at once", call.server);
+        fields.push(("hint", lines(asking.meaning.unlisted_route.as_ref().map(|_| hint))));
+    }
     match action.body() {
         Some(Body::Push(pushed)) => fields.extend(push(pushed, asking)),
         Some(sent) => {
@@ -88,6 +98,36 @@ fn ssh(request: &SshRequest, asking: &Asking<'_>) -> Parameters {
         }
     }
     fields
+}
+
+fn plea(plea: &Plea, asking: &Asking<'_>) -> Parameters {
+    let policy = &asking.rules.policy;
+    match plea {
+        Plea::Process(process) => vec![
+            ("executable", lines([&process.executable])),
+            ("SHA-256", lines(&process.sha256)),
+            ("parents", lines(&process.parents)),
+        ],
+        Plea::Secret(name) => {
+            let command = policy
+                .credential(name)
+                .map_or_else(|| format!("`esclusa secret add {name}`"), |it| it.remedy());
+            let services = policy
+                .services()
+                .filter(|service| service.credentials.iter().any(|it| it.name == *name));
+            let hosts = services.flat_map(Service::host_names).chain(
+                esclusa_gate::policy::hosts_of_pack(name)
+                    .into_iter()
+                    .filter(|_| policy.service(name).is_none()),
+            );
+            let advice = format!("run {command} in another terminal; never give it to the agent");
+            vec![
+                ("secret", lines([name])),
+                ("sent to", lines(hosts)),
+                ("to give it", lines([advice])),
+            ]
+        }
+    }
 }
 
 fn push(push: &Push, asking: &Asking<'_>) -> Parameters {

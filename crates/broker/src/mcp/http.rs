@@ -1,0 +1,182 @@
+//! The SDK's streamable HTTP, with every request an action of the session's.
+
+use std::{collections::HashMap, sync::Arc};
+
+use bytes::Bytes;
+use esclusa_gate::{Objection, policy::web_url};
+use esclusa_protocol::{Body, Code, HttpRequest};
+use futures_util::{StreamExt, stream::BoxStream};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, StatusCode, Uri, header};
+use http_body_util::{BodyExt, Limited};
+use rmcp::{
+    model::ClientJsonRpcMessage,
+    transport::streamable_http_client::{
+        StreamableHttpClient, StreamableHttpClientTransport, StreamableHttpClientTransportConfig,
+        StreamableHttpError, StreamableHttpPostResponse,
+    },
+};
+use sse_stream::{Sse, SseStream};
+
+use crate::{
+    Brief, Session, Stream,
+    body::{LARGEST_HELD, MEMORY, hold},
+    execute::failure,
+};
+
+const SESSION_ID: &str = "mcp-session-id";
+const EVENTS: &str = "text/event-stream";
+
+type Error = StreamableHttpError<Objection>;
+type Headers = HashMap<HeaderName, HeaderValue>;
+pub type Events = BoxStream<'static, Result<Sse, sse_stream::Error>>;
+
+#[derive(Clone)]
+pub struct Carrier(Arc<Session>);
+
+pub fn transport(session: &Arc<Session>, url: &Uri) -> StreamableHttpClientTransport<Carrier> {
+    let mut config = StreamableHttpClientTransportConfig::with_uri(url.to_string());
+    // Otherwise the SDK would send a call a second time, by itself.
+    config.reinit_on_expired_session = false;
+    StreamableHttpClientTransport::with_client(Carrier(session.clone()), config)
+}
+
+pub fn objection(error: &(dyn std::error::Error + 'static)) -> Objection {
+    match error.downcast_ref::<Error>() {
+        Some(Error::Client(objection)) => objection.clone(),
+        _ => failure(error),
+    }
+}
+
+pub fn events(body: Stream) -> Events {
+    let limited = Limited::new(body, LARGEST_HELD as usize).map_err(std::io::Error::other);
+    SseStream::new(limited).boxed()
+}
+
+impl Carrier {
+    async fn send(
+        &self,
+        method: Method,
+        url: &str,
+        id: Option<Arc<str>>,
+        custom: Headers,
+        body: Bytes,
+    ) -> Result<Response<Stream>, Error> {
+        let invalid = |why: String| Error::Client(Objection::new(Code::UpstreamFailed, why));
+        let (scheme, authority, url) = web_url(url).map_err(invalid)?;
+        let mut headers: HeaderMap = custom.into_iter().collect();
+        let site = authority.site(scheme).to_string();
+        let fixed = [
+            ("host", Some(&*site)),
+            ("user-agent", Some("esclusa")),
+            ("accept", Some("application/json, text/event-stream")),
+        ];
+        let own = [
+            ("content-type", (!body.is_empty()).then_some("application/json")),
+            (SESSION_ID, id.as_deref()),
+        ];
+        for (name, value) in
+            fixed.into_iter().chain(own).filter_map(|(name, value)| Some((name, value?)))
+        {
+            headers.insert(
+                name,
+                HeaderValue::try_from(value).map_err(|error| invalid(error.to_string()))?,
+            );
+        }
+        let path =
+            url.path_and_query().cloned().ok_or_else(|| invalid("the URL has no path".into()))?;
+        let request = HttpRequest {
+            method,
+            scheme,
+            authority,
+            path,
+            headers,
+            websocket: false,
+            body: Body::Held(body),
+        };
+        let reply =
+            self.0.request_for(request, Arc::new(Brief { relays: true, ..Brief::default() })).await;
+        match reply
+            .map_err(|refusal| Error::Client(Objection::new(refusal.code, refusal.reason)))?
+        {
+            reply if reply.status() == StatusCode::UNAUTHORIZED => {
+                let why = "the server wants a login; a person can give it a `credential`, or run `esclusa mcp login` with its name";
+                Err(Error::Client(Objection::new(Code::LoginRequired, why)))
+            }
+            reply if reply.status() == StatusCode::NOT_FOUND && id.is_some() => {
+                Err(Error::SessionExpired)
+            }
+            reply => Ok(reply),
+        }
+    }
+}
+
+pub fn has_events(headers: &HeaderMap) -> bool {
+    headers
+        .get(header::CONTENT_TYPE)
+        .is_some_and(|name| name.as_bytes().starts_with(EVENTS.as_bytes()))
+}
+
+impl StreamableHttpClient for Carrier {
+    type Error = Objection;
+
+    async fn post_message(
+        &self,
+        url: Arc<str>,
+        message: ClientJsonRpcMessage,
+        id: Option<Arc<str>>,
+        _: Option<String>,
+        headers: Headers,
+    ) -> Result<StreamableHttpPostResponse, Error> {
+        let reply = self
+            .send(Method::POST, &url, id, headers, serde_json::to_vec(&message)?.into())
+            .await?;
+        let (head, mut body) = reply.into_parts();
+        let id = head.headers.get(SESSION_ID).and_then(|id| id.to_str().ok()).map(str::to_owned);
+        if head.status.is_success() && has_events(&head.headers) {
+            return Ok(StreamableHttpPostResponse::Sse(events(body), id));
+        }
+        let bytes = hold(&mut body, LARGEST_HELD, self.0.memory.open(MEMORY))
+            .await
+            .map_err(Error::Client)?;
+        match serde_json::from_slice(&bytes) {
+            _ if head.status.is_success()
+                && !matches!(message, ClientJsonRpcMessage::Request(_)) =>
+            {
+                Ok(StreamableHttpPostResponse::Accepted)
+            }
+            Ok(answer) => Ok(StreamableHttpPostResponse::Json(answer, id)),
+            Err(_) => Err(Error::Client(Objection::new(
+                Code::UpstreamFailed,
+                format!("the server answered {}, and not in MCP", head.status),
+            ))),
+        }
+    }
+
+    async fn delete_session(
+        &self,
+        url: Arc<str>,
+        id: Arc<str>,
+        _: Option<String>,
+        headers: Headers,
+    ) -> Result<(), Error> {
+        self.send(Method::DELETE, &url, Some(id), headers, Bytes::new()).await.map(drop)
+    }
+
+    async fn get_stream(
+        &self,
+        url: Arc<str>,
+        id: Option<Arc<str>>,
+        last: Option<String>,
+        _: Option<String>,
+        mut headers: Headers,
+    ) -> Result<Events, Error> {
+        headers.extend(last.and_then(|last| {
+            Some((HeaderName::from_static("last-event-id"), last.try_into().ok()?))
+        }));
+        let (head, body) =
+            self.send(Method::GET, &url, id, headers, Bytes::new()).await?.into_parts();
+        (head.status.is_success() && has_events(&head.headers))
+            .then(|| events(body))
+            .ok_or(Error::ServerDoesNotSupportSse)
+    }
+}

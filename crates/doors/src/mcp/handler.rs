@@ -1,0 +1,275 @@
+//! The SDK's side: each method of MCP, handed to whatever serves it.
+
+#![expect(
+    deprecated,
+    reason = "logging and subscriptions, for clients of the revisions that have them"
+)]
+
+use std::{borrow::Cow, sync::Arc};
+
+use esclusa_broker::{Answer, Waiting};
+use esclusa_protocol::Refusal;
+use futures_util::future::join_all;
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler,
+    model::*,
+    service::{NotificationContext, RequestContext, SubscriptionContext},
+};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+use tokio::sync::{
+    broadcast::{self, error::RecvError},
+    mpsc,
+};
+
+use super::{Client, names, pending::Call, relay, tools};
+
+const INSTRUCTIONS: &str = "These tools act with the person's credentials, which you never see. Some calls wait for the person's approval. If one is denied, do not look for another way; if one is pending, tell the person and call await_approval.";
+const REVISIONS: [ProtocolVersion; 3] =
+    [ProtocolVersion::V_2025_06_18, ProtocolVersion::V_2025_11_25, ProtocolVersion::V_2026_07_28];
+const PROGRESS_AHEAD: usize = 64;
+
+type Context = RequestContext<RoleServer>;
+type Page = Option<PaginatedRequestParams>;
+
+pub struct Handler(pub Arc<Client>);
+
+fn refused(refusal: Refusal) -> CallToolResult {
+    CallToolResult::structured_error(json!(refusal))
+}
+
+/// The client's `_meta` speaks of this hop alone.
+fn onward(params: impl Serialize) -> Value {
+    let mut params = serde_json::to_value(params).unwrap_or_default();
+    params.as_object_mut().map(|fields| fields.remove("_meta"));
+    params
+}
+
+fn typed<T: DeserializeOwned>(answer: Answer) -> Result<T, ErrorData> {
+    serde_json::to_value(answer?)
+        .and_then(serde_json::from_value)
+        .map_err(|_| ErrorData::internal_error("the server's answer is not of this kind", None))
+}
+
+async fn next(notices: &mut broadcast::Receiver<ServerNotification>) -> Option<ServerNotification> {
+    loop {
+        match notices.recv().await {
+            Err(RecvError::Lagged(_)) => {}
+            notice => return notice.ok(),
+        }
+    }
+}
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        let changing = json!({ "listChanged": true });
+        let resources = json!({ "listChanged": true, "subscribe": true });
+        let offered = json!({ "tools": changing, "prompts": changing, "resources": resources, "completions": {}, "logging": {} });
+        let mut info = ServerConfig::default();
+        info.capabilities = serde_json::from_value(offered).unwrap_or_default();
+        info.server_info = Implementation::new("esclusa", env!("CARGO_PKG_VERSION"));
+        info.instructions = Some(INSTRUCTIONS.into());
+        info
+    }
+
+    fn supported_protocol_versions(&self) -> Cow<'static, [ProtocolVersion]> {
+        REVISIONS.to_vec().into()
+    }
+
+    async fn list_tools(&self, _: Page, _: Context) -> Result<ListToolsResult, ErrorData> {
+        let Ok(session) = self.0.session() else {
+            return Ok(ListToolsResult::with_all_items(tools::list(None)));
+        };
+        let own = tools::list(Some(&session.policy().0));
+        Ok(ListToolsResult::with_all_items([own, self.0.upstream_tools(&session).await].concat()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: Context,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let (client, name, arguments) =
+            (&self.0, request.name, request.arguments.unwrap_or_default());
+        let session = match client.session() {
+            Ok(session) => session,
+            Err(refusal) => return Ok(refused(refusal).into()),
+        };
+        let key = || {
+            let mut call = json!([name, arguments]);
+            call.sort_all_objects();
+            blake3::hash(call.to_string().as_bytes())
+        };
+        let earlier = if name == tools::AWAIT_APPROVAL {
+            let id = arguments.get("id").and_then(Value::as_str).unwrap_or_default();
+            match (tools::check(&session, &name, &json!(arguments)).await, client.pending.by_id(id))
+            {
+                (Ok(()), Some(call)) => Some(call),
+                (Ok(()), None) => {
+                    return Ok(refused(
+                        tools::invalid(
+                            &session,
+                            &name,
+                            "no call is pending under this id; make the call again",
+                        )
+                        .await,
+                    )
+                    .into());
+                }
+                (Err(refusal), _) => return Ok(refused(refusal).into()),
+            }
+        } else {
+            client.pending.by_key(key)
+        };
+        let call = match earlier {
+            Some(call) => call,
+            None => {
+                let upstream = client.server_of(&session, &name);
+                if upstream.is_none() && !tools::is_own(&name, &session.policy().0) {
+                    let refusal = tools::invalid(&session, &name, "there is no such tool").await;
+                    return Err(ErrorData::invalid_params(refusal.reason, None));
+                }
+                let (waiting, (progress, reports)) =
+                    (Waiting::default(), mpsc::channel(PROGRESS_AHEAD));
+                let (session, name, arguments, waits) =
+                    (session.clone(), name.clone(), arguments.clone(), waiting.clone());
+                let work = async move {
+                    let outcome = match upstream {
+                        Some(upstream) => {
+                            relay::call(&session, &upstream, &name, arguments, &waits, progress)
+                                .await
+                        }
+                        None => {
+                            Box::pin(tools::call(&session, &name, arguments, &waits)).await.map(Ok)
+                        }
+                    };
+                    outcome.unwrap_or_else(|refusal| Ok(refused(refusal)))
+                };
+                Call::new(waiting, reports, Box::pin(work))
+            }
+        };
+        client.pending.attend(call, key, &session, &context).await.map(Into::into)
+    }
+
+    async fn list_prompts(&self, _: Page, _: Context) -> Result<ListPromptsResult, ErrorData> {
+        let renamed = self.0.gather::<Prompt>("prompts/list", "prompts").await.into_iter().map(
+            |(server, mut prompt)| {
+                prompt.name = names::offered(&server, &prompt.name);
+                prompt
+            },
+        );
+        Ok(ListPromptsResult::with_all_items(renamed.collect()))
+    }
+
+    async fn get_prompt(
+        &self,
+        request: GetPromptRequestParams,
+        _: Context,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        typed(self.0.about_prompt("prompts/get", onward(request), "/name").await)
+            .map(GetPromptResponse::Complete)
+    }
+
+    async fn list_resources(&self, _: Page, _: Context) -> Result<ListResourcesResult, ErrorData> {
+        Ok(ListResourcesResult::with_all_items(
+            self.0.resources("resources/list", "resources", "uri").await,
+        ))
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Page,
+        _: Context,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        let templates =
+            self.0.resources("resources/templates/list", "resourceTemplates", "uriTemplate").await;
+        Ok(ListResourceTemplatesResult::with_all_items(templates))
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        _: Context,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        typed(self.0.about_resource("resources/read", &request.uri, onward(&request)).await)
+            .map(ReadResourceResponse::Complete)
+    }
+
+    async fn subscribe(
+        &self,
+        request: SubscribeRequestParams,
+        _: Context,
+    ) -> Result<(), ErrorData> {
+        self.0.about_resource("resources/subscribe", &request.uri, onward(&request)).await.map(drop)
+    }
+
+    async fn unsubscribe(
+        &self,
+        request: UnsubscribeRequestParams,
+        _: Context,
+    ) -> Result<(), ErrorData> {
+        self.0
+            .about_resource("resources/unsubscribe", &request.uri, onward(&request))
+            .await
+            .map(drop)
+    }
+
+    async fn complete(
+        &self,
+        request: CompleteRequestParams,
+        _: Context,
+    ) -> Result<CompleteResult, ErrorData> {
+        let params = onward(request);
+        typed(match params["ref"]["uri"].as_str() {
+            Some(uri) => self.0.about_resource("completion/complete", uri, params.clone()).await,
+            None => self.0.about_prompt("completion/complete", params, "/ref/name").await,
+        })
+    }
+
+    /// A server that keeps no log is no error.
+    async fn set_level(&self, request: SetLevelRequestParams, _: Context) -> Result<(), ErrorData> {
+        let (params, waiting) = (onward(request), Waiting::default());
+        let session = self.0.session().ok().filter(|session| session.is_authorised());
+        let upstreams = session.map(|session| self.0.upstreams(&session)).unwrap_or_default();
+        join_all(
+            upstreams.iter().map(|it| it.request("logging/setLevel", &params, &waiting, None)),
+        )
+        .await;
+        Ok(())
+    }
+
+    /// Before revision 2026-07-28, a client hears everything from here on.
+    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        let (mut notices, gone) = (self.0.notices.subscribe(), self.0.gone.clone());
+        let forward = async move {
+            while let Some(notice) = next(&mut notices).await
+                && context.peer.send_notification(notice).await.is_ok()
+            {}
+        };
+        tokio::spawn(gone.run_until_cancelled_owned(forward));
+    }
+
+    fn accepted_subscription_filter(
+        &self,
+        requested: &SubscriptionFilter,
+    ) -> Option<SubscriptionFilter> {
+        Some(requested.clone())
+    }
+
+    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+        let mut notices = self.0.notices.subscribe();
+        let forward = async {
+            for uri in context.accepted().resource_subscriptions.iter().flatten() {
+                // The stream has been promised already; a resource that is not there never changes.
+                let _ =
+                    self.0.about_resource("resources/subscribe", uri, json!({ "uri": uri })).await;
+            }
+            while let Some(notice) = next(&mut notices).await {
+                // It refuses what the client did not ask for.
+                let _ = context.sink().send(notice).await;
+            }
+        };
+        context.request_context().ct.run_until_cancelled(forward).await;
+        Ok(())
+    }
+}

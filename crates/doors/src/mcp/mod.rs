@@ -1,0 +1,142 @@
+//! The MCP server. One client has one of these, with upstream servers of its own.
+
+mod capabilities;
+mod git_push;
+mod handler;
+mod names;
+mod pending;
+mod relay;
+mod requests;
+mod tools;
+
+use std::{collections::HashMap, sync::Arc};
+
+use esclusa_broker::{BoxError, Lines, Session, Socket, Upstream, Verdict};
+use esclusa_gate::Message;
+use esclusa_protocol::{Code, Refusal};
+use parking_lot::Mutex;
+use rmcp::{
+    ServiceExt,
+    model::{ClientJsonRpcMessage, ErrorCode, ServerNotification},
+};
+use serde_json::{Value, json};
+use tokio::sync::{broadcast, watch};
+use tokio_util::sync::CancellationToken;
+pub(crate) use {requests::run_named, tools::invalid};
+
+const NOTICES_AHEAD: usize = 256;
+
+/// `None` while the vault is locked, for a client that came before it was ever open.
+pub type FindSession = Arc<dyn Fn() -> Option<Arc<Session>> + Send + Sync>;
+
+struct Client {
+    session: FindSession,
+    upstreams: Mutex<HashMap<String, Arc<Upstream>>>,
+    /// The server that last listed each resource or template.
+    resources: Mutex<HashMap<String, String>>,
+    pending: pending::Calls,
+    notices: broadcast::Sender<ServerNotification>,
+    /// Ends what was begun for this client in the background.
+    gone: CancellationToken,
+}
+
+/// `changes` ticks when the policy, the vault or a session's authority does.
+pub async fn serve_mcp(
+    session: FindSession,
+    mut changes: watch::Receiver<()>,
+    socket: impl Socket,
+) -> Result<(), BoxError> {
+    let (notices, (from, to)) = (broadcast::Sender::new(NOTICES_AHEAD), tokio::io::split(socket));
+    let (upstreams, resources, pending, gone) = Default::default();
+    let client = Arc::new(Client {
+        session: session.clone(),
+        upstreams,
+        resources,
+        pending,
+        gone,
+        notices: notices.clone(),
+    });
+    let _gone = client.gone.clone().drop_guard();
+    let finder = session.clone();
+    let lines = Lines::new(from, to, move |line| check(finder.clone(), line));
+    let running = handler::Handler(client.clone()).serve(lines).await?;
+    let announcing = async {
+        // Only what can change the list, since a token's renewal ticks too.
+        let state = || session().map(|session| (session.policy().1, session.is_authorised()));
+        let mut before = state();
+        while changes.changed().await.is_ok() {
+            if std::mem::replace(&mut before, state()) != before {
+                let _ = notices
+                    .send(ServerNotification::ToolListChangedNotification(Default::default()));
+            }
+        }
+        std::future::pending().await
+    };
+    let served = tokio::select! {
+        quit = running.waiting() => quit.map(drop).map_err(Into::into),
+        never = announcing => never,
+    };
+    // A waiting call holds the client, and so its servers.
+    client.pending.clear();
+    client.upstreams.lock().clear();
+    served
+}
+
+/// The SDK's parser is lenient, so what another parser could read differently is refused first.
+async fn check(session: FindSession, line: Vec<u8>) -> Verdict {
+    let why = match Message::parse(&line) {
+        // A call is common, and its own parameters are checked later.
+        Ok(Message { method: Some(method), params: Some(params), id, .. })
+            if method == "tools/call"
+                && params.get("name").is_some_and(Value::is_string)
+                && (id.is_i64() || id.is_string()) =>
+        {
+            return Verdict::Pass(line);
+        }
+        Ok(_) if serde_json::from_slice::<ClientJsonRpcMessage>(&line).is_ok() => {
+            return Verdict::Pass(line);
+        }
+        Ok(_) => "this is not a message of MCP".to_owned(),
+        Err(why) => why,
+    };
+    let refusal = match session() {
+        Some(session) => session.refuse_unreadable("MCP", "mcp:".into(), why).await,
+        None => locked(),
+    };
+    let id = (line.len() < 1 << 20).then(|| serde_json::from_slice::<Value>(&line).ok()).flatten();
+    let id = id.map(|message| message["id"].clone()).filter(|id| id.is_string() || id.is_number());
+    let error =
+        json!({ "code": ErrorCode::INVALID_REQUEST, "message": refusal.reason, "data": refusal });
+    Verdict::Answer(json!({ "jsonrpc": "2.0", "id": id, "error": error }).to_string().into())
+}
+
+fn locked() -> Refusal {
+    let code = Code::VaultLocked;
+    Refusal {
+        code,
+        reason: "the vault is locked".into(),
+        action: String::new(),
+        next: code.next().into(),
+        rule: Some(1),
+    }
+}
+
+impl Client {
+    fn session(&self) -> Result<Arc<Session>, Refusal> {
+        (self.session)().ok_or_else(locked)
+    }
+
+    /// The policy's servers as it is now. One that it has dropped ends here.
+    fn upstreams(&self, session: &Arc<Session>) -> Vec<Arc<Upstream>> {
+        let (policy, mut known) = (session.policy().0, self.upstreams.lock());
+        known.retain(|name, _| policy.mcp_server(name).is_some());
+        let new = |name| Arc::new(Upstream::new(session.clone(), name, self.notices.clone()));
+        policy
+            .mcp
+            .iter()
+            .map(|server| {
+                known.entry(server.name.clone()).or_insert_with(|| new(&server.name)).clone()
+            })
+            .collect()
+    }
+}
