@@ -6,12 +6,13 @@ use anyhow::Result;
 use esclusa_protocol::control::Request;
 
 use super::{
+    choice::Choice,
     plan::{Outcome, Plan},
     rewrite,
     standing::Standing,
     tables,
 };
-use crate::{client::Client, home::Home, output::say};
+use crate::{client::Client, home::Home, input::Hidden, output::say};
 
 /// False if a file could not be changed.
 pub fn apply(plan: &Plan, standing: &Standing, daemon: &mut Client, home: &Home) -> Result<bool> {
@@ -21,10 +22,7 @@ pub fn apply(plan: &Plan, standing: &Standing, daemon: &mut Client, home: &Home)
     let secrets =
         new.filter_map(|it| Some((it.name.clone(), it.supply.value()?.to_owned().into())));
     if !names.is_empty() {
-        let before = &standing.text;
-        let policy = (!added.is_empty()).then(|| (before.clone(), format!("{before}{added}")));
-        daemon.call::<()>(&Request::Import { secrets: secrets.collect(), policy })?;
-        say(format_args!("imported {}", names.join(", ")));
+        store(daemon, standing, secrets.collect(), &added, &names)?;
     }
 
     let mut files: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -42,4 +40,18 @@ pub fn apply(plan: &Plan, standing: &Standing, daemon: &mut Client, home: &Home)
         }
     }
     Ok(complete)
+}
+
+pub fn store(
+    daemon: &mut Client,
+    standing: &Standing,
+    secrets: Vec<(String, Hidden)>,
+    tables: &str,
+    names: &[&str],
+) -> Result<()> {
+    let before = &standing.text;
+    let policy = (!tables.is_empty()).then(|| (before.clone(), format!("{before}{tables}")));
+    daemon.call::<()>(&Request::Import { secrets, policy })?;
+    say(format_args!("imported {}", names.join(", ")));
+    Ok(())
 }

@@ -59,8 +59,7 @@ impl<'a> Claims<'a> {
                 && !self.standing.uses_name(name)
                 && !self.names.contains(name)
         };
-        let numbered = (2..).map(|number| format!("{wish}-{number}"));
-        let name = [wish.to_owned()].into_iter().chain(numbered).find(is_free).unwrap_or_default();
+        let name = first_free(wish, '-', is_free);
         self.names.push(name.clone());
         name
     }
@@ -92,7 +91,7 @@ impl<'a> Claims<'a> {
 
         let host = binding.hosts[0].clone();
         let taken = || Err(format!("{host} has another credential"));
-        let is_pack = binding.usual && binding.pack.is_some();
+        let is_pack = binding.is_pack();
         let profile = binding.credential.get("profile");
         if is_pack && profile.is_none() && !self.standing.pack_awaits(&binding.service)
             || profile.is_some_and(|profile| self.standing.uses_profile(profile))
@@ -120,7 +119,7 @@ impl<'a> Claims<'a> {
     }
 
     fn grant(&mut self, from: &Sighting, mut binding: Binding) -> (String, Outcome) {
-        let is_pack = binding.usual && binding.pack.is_some();
+        let is_pack = binding.is_pack();
         let name = if is_pack && !binding.credential.contains_key("profile") {
             binding.service.clone()
         } else {
@@ -131,12 +130,15 @@ impl<'a> Claims<'a> {
         }
         if !is_pack && binding.shared {
             let first = variable_for(&format!("{name}-token"));
-            let numbered = (2..).map(|number| format!("{first}_{number}"));
-            let free =
-                [first.clone()].into_iter().chain(numbered).find(|it| !self.has_variable(it));
-            binding.env.extend(free);
+            binding.env.push(first_free(&first, '_', |it| !self.has_variable(it)));
         }
         self.bindings.push((binding.clone(), from.own));
         (name, Outcome::Bound(binding))
     }
+}
+
+/// `wish`, or else that with a number.
+pub fn first_free(wish: &str, joint: char, is_free: impl Fn(&String) -> bool) -> String {
+    let numbered = (2..).map(|number| format!("{wish}{joint}{number}"));
+    [wish.to_owned()].into_iter().chain(numbered).find(is_free).unwrap_or_default()
 }

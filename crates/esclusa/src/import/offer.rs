@@ -6,13 +6,14 @@ use std::{
 };
 
 use anyhow::Result;
-
 use esclusa_protocol::Visible;
 
 use super::{
     apply::apply,
-    at_terminal, confirm, plan, report,
+    choice::{Choice, at_terminal, confirm},
+    plan, report,
     sources::Search,
+    ssh,
     standing::{Given, Standing},
 };
 use crate::{cli::Run, client::Client, commands::Context, home::Home, input::Person, output::say};
@@ -37,6 +38,9 @@ fn try_offer(context: &Context, daemon: &mut Client, workspace: &Path, run: &Run
     }
     let is_first = !machine.exists();
     let search = Search::everywhere(workspace)?;
+    if is_first {
+        ssh::hint(&search).iter().for_each(say);
+    }
     if !search.sightings.iter().any(|it| is_first || !it.own) {
         return mark_offered(&context.home, workspace);
     }
@@ -45,12 +49,12 @@ fn try_offer(context: &Context, daemon: &mut Client, workspace: &Path, run: &Run
     let given = Given { variables: run.env.clone(), files: run.show.clone() };
     let mut plan = plan::make(&search, &standing, given, false)?;
     plan.findings.retain(|finding| is_first || !finding.own || !finding.edits.is_empty());
-    if !plan.findings.iter().any(plan::Finding::acts) {
+    if !plan.findings.iter().any(Choice::acts) {
         return Ok(());
     }
     say("these can go into the vault, so that the agent uses them without seeing them");
     report::lines(&plan).iter().for_each(|line| eprintln!("{}", Visible::new(line)));
-    if confirm(&mut plan) {
+    if confirm(&mut plan.findings) {
         apply(&plan, &standing, daemon, &context.home)?;
     } else {
         say("nothing was imported; `esclusa import` offers it again");

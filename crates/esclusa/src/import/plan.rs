@@ -1,15 +1,17 @@
 //! Turns sightings into findings: one for each secret, with what an import would do about it.
 
-use std::{collections::BTreeMap, path::Path};
+use std::path::Path;
 
 use anyhow::Result;
 
 use super::{
+    choice::Choice,
     claims::Claims,
     rewrite::{self, Edit},
     sighting::{Binding, Sighting, Supply, variable_for},
     sources::{Search, mcp::Syntax},
     standing::{Given, Standing},
+    workspace::Holders,
 };
 
 const MOST_SIGHTINGS: usize = 1000;
@@ -41,11 +43,19 @@ pub struct Plan {
     pub notes: Vec<String>,
 }
 
-type Holders<'a> = BTreeMap<&'a str, Vec<&'a Path>>;
+impl Choice for Finding {
+    fn name(&self) -> &str {
+        &self.name
+    }
 
-impl Finding {
-    pub fn acts(&self) -> bool {
+    fn acts(&self) -> bool {
         !matches!(self.outcome, Outcome::LeftOut(_))
+    }
+
+    fn leave_out(&mut self, why: String) {
+        self.outcome = Outcome::LeftOut(why);
+        self.edits.clear();
+        self.remarks.clear();
     }
 }
 
@@ -61,15 +71,8 @@ pub fn make(search: &Search, standing: &Standing, mut given: Given, trust: bool)
         standing.holder(&group[0].supply).is_none() || group.iter().any(|it| it.place.is_some())
     });
     let mut notes = search.notes.clone();
-    let mut holders = Holders::new();
-    if let Some(workspace) = &search.workspace {
-        let mut texts: Vec<_> = groups.iter().flatten().filter_map(|it| it.telltale()).collect();
-        texts.sort_unstable();
-        texts.dedup();
-        let complete;
-        (holders, complete) = workspace.holders(&texts, &given.files)?;
-        notes.extend((!complete).then(|| "this folder is too large to search it all".to_owned()));
-    }
+    let texts = groups.iter().flatten().filter_map(|it| it.telltale()).collect();
+    let holders = search.holders(texts, &given.files, &mut notes)?;
     let mut claims = Claims::new(standing, trust);
     let mut findings = Vec::new();
     for group in &groups {
@@ -81,10 +84,9 @@ pub fn make(search: &Search, standing: &Standing, mut given: Given, trust: bool)
                 && std::env::var(&part.key).is_ok_and(|value| value.contains(part.text.as_str()))
         });
         if let Some(part) = passed {
-            finding.outcome = Outcome::LeftOut(format!("you pass {} to the agent", part.key));
+            finding.leave_out(format!("you pass {} to the agent", part.key));
         } else if let Some(path) = still_readable(group, &finding.edits, &holders) {
-            let why = format!("the agent can read it in {}; take it out there", search.label(path));
-            finding.outcome = Outcome::LeftOut(why);
+            finding.leave_out(search.readable_in(path));
         }
         if finding.acts() {
             claims = trial;

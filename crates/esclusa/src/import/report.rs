@@ -3,9 +3,12 @@
 use serde_json::{Value, json};
 
 use super::{
+    choice::Choice,
     plan::{Finding, Outcome, Plan},
     sighting::Supply,
 };
+
+pub const NOTHING_NEW: &str = "There is nothing new to import.";
 
 pub fn lines(plan: &Plan) -> Vec<String> {
     let mut lines = Vec::new();
@@ -30,7 +33,7 @@ pub fn lines(plan: &Plan) -> Vec<String> {
     lines.push(if plan.findings.iter().any(Finding::acts) {
         "Sources that the agent cannot read stay as they are, for your own tools.".into()
     } else {
-        "There is nothing new to import.".into()
+        NOTHING_NEW.into()
     });
     lines
 }

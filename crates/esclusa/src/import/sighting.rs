@@ -38,7 +38,6 @@ pub struct Part {
 #[derive(Clone)]
 pub struct Place {
     pub file: Rc<Settings>,
-
     /// The keys that lead to the server's variables or headers.
     pub table: Vec<String>,
 }
@@ -72,6 +71,13 @@ impl Sighting {
     /// The text that gives the secret away.
     pub fn telltale(&self) -> Option<&str> {
         self.parts.first().map(|part| part.text.as_str()).or(self.supply.value())
+    }
+}
+
+impl Binding {
+    /// Whether it is for a pack, at that pack's own hosts.
+    pub fn is_pack(&self) -> bool {
+        self.usual && self.pack.is_some()
     }
 }
 

@@ -11,7 +11,7 @@ use super::{
     known::KNOWN,
     sighting::{Binding, Supply},
 };
-use crate::client::Client;
+use crate::{client::Client, commands::Context};
 
 #[derive(Default)]
 pub struct Standing {
@@ -22,6 +22,16 @@ pub struct Standing {
 }
 
 impl Standing {
+    /// Empty if there is no vault yet, or nothing to ask about.
+    pub fn of<'a>(context: &Context, seen: impl Iterator<Item = &'a Supply>) -> Result<Self> {
+        let mut seen = seen.peekable();
+        if esclusa_vault::exists(&context.home.0) && seen.peek().is_some() {
+            Self::ask(&mut context.daemon()?, seen)
+        } else {
+            Ok(Self::default())
+        }
+    }
+
     pub fn ask<'a>(daemon: &mut Client, seen: impl Iterator<Item = &'a Supply>) -> Result<Self> {
         let values: Vec<_> =
             seen.filter_map(Supply::value).map(|it| it.to_owned().into()).collect();
@@ -42,15 +52,21 @@ impl Standing {
         self.held.iter().find(|(held, _)| held == supply).map(|(_, name)| name.as_str())
     }
 
+    pub fn has_secret(&self, name: &str) -> bool {
+        self.secrets.contains(name)
+    }
+
     pub fn uses_name(&self, name: &str) -> bool {
         self.secrets.contains(name) || ["web", "tcp"].contains(&name) || self.mentions(name)
     }
 
     /// A secret of a name that the policy mentions could be sent somewhere.
     pub fn mentions(&self, name: &str) -> bool {
-        let tables = self.tables("credential").chain(self.tables("service")).map(|it| it.1);
-        let mut named = tables.chain(self.policy.get("network")).flat_map(|table| {
-            ["credential", "client_secret", "proxy_secret"].map(|key| strings(table.get(key)))
+        let tables = ["credential", "service", "ssh"].into_iter().flat_map(|it| self.tables(it));
+        let single = ["network", "git"].into_iter().filter_map(|it| self.policy.get(it));
+        let mut named = tables.map(|it| it.1).chain(single).flat_map(|table| {
+            let keys = ["credential", "client_secret", "proxy_secret", "signing_key"];
+            keys.map(|key| strings(table.get(key)))
         });
         named.any(|names| names.iter().any(|it| it == name))
             || ["credential", "service"].iter().any(|kind| self.table(kind, name).is_some())
@@ -103,7 +119,7 @@ impl Standing {
     /// The table that already speaks for one of these hosts.
     pub fn rival(&self, binding: &Binding) -> Option<String> {
         let own = format!("service.{}", binding.service);
-        let needs_own = binding.usual && binding.pack.is_some() && !binding.implied;
+        let needs_own = binding.is_pack() && !binding.implied;
         if needs_own && self.table("service", &binding.service).is_some() {
             return Some(own);
         }
@@ -132,7 +148,7 @@ impl Standing {
         self.policy.get(kind).and_then(Value::as_table).into_iter().flatten()
     }
 
-    fn table(&self, kind: &str, name: &str) -> Option<&Table> {
+    pub fn table(&self, kind: &str, name: &str) -> Option<&Table> {
         self.policy.get(kind)?.get(name)?.as_table()
     }
 }

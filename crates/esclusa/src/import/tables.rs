@@ -10,6 +10,8 @@ use super::{
     standing::Standing,
 };
 
+const FIRST: [&str; 5] = ["kind", "pack", "hosts", "address", "user"];
+
 /// Empty if the packs say it all.
 pub fn added(findings: &[Finding], standing: &Standing) -> Result<String> {
     let mut services: Vec<Vec<(&Finding, &Binding)>> = Vec::new();
@@ -27,12 +29,7 @@ pub fn added(findings: &[Finding], standing: &Standing) -> Result<String> {
         }
         text += &table("service", &members[0].1.service, &service(members, standing));
     }
-    if !text.is_empty() && !standing.text.is_empty() && !standing.text.ends_with('\n') {
-        text.insert(0, '\n');
-    }
-    if standing.text.contains("\r\n") {
-        text = text.replace('\n', "\r\n");
-    }
+    let text = fitted(text, standing);
     Policy::parse(&format!("{}{text}", standing.text)).map_err(|error| {
         anyhow!(
             "nothing was imported, since the policy would not hold: {}\nleave that secret out with --skip",
@@ -40,6 +37,17 @@ pub fn added(findings: &[Finding], standing: &Standing) -> Result<String> {
         )
     })?;
     Ok(text)
+}
+
+/// As it must be to follow the policy's last line.
+pub fn fitted(mut text: String, standing: &Standing) -> String {
+    if !text.is_empty() && !standing.text.is_empty() && !standing.text.ends_with('\n') {
+        text.insert(0, '\n');
+    }
+    if standing.text.contains("\r\n") {
+        text = text.replace('\n', "\r\n");
+    }
+    text
 }
 
 fn credential(finding: &Finding, binding: &Binding) -> Table {
@@ -68,13 +76,13 @@ fn service(members: &[(&Finding, &Binding)], standing: &Standing) -> Table {
     table
 }
 
-fn one_or_list(mut items: Vec<String>) -> Value {
+pub fn one_or_list(mut items: Vec<String>) -> Value {
     if items.len() == 1 { items.remove(0).into() } else { items.into() }
 }
 
-fn table(kind: &str, name: &str, table: &Table) -> String {
+pub fn table(kind: &str, name: &str, table: &Table) -> String {
     let mut entries: Vec<_> = table.iter().collect();
-    entries.sort_by_key(|(key, _)| !["kind", "pack", "hosts"].contains(&key.as_str()));
+    entries.sort_by_key(|(key, _)| FIRST.iter().position(|it| it == key).unwrap_or(FIRST.len()));
     let lines = entries.iter().map(|(key, value)| format!("{key} = {value}\n"));
-    format!("\n[{kind}.{name}]\n{}", lines.collect::<String>())
+    format!("\n[{kind}.{}]\n{}", toml_edit::Key::new(name), lines.collect::<String>())
 }

@@ -16,11 +16,14 @@ const MOST_ENTRIES: usize = 50_000;
 const MOST_BYTES: usize = 256 << 20;
 const SKIPPED: [&str; 3] = [".git", "node_modules", "site-packages"];
 
+/// For each text, the files in which the agent can read it.
+pub type Holders<'a> = BTreeMap<&'a str, Vec<&'a Path>>;
+
 pub struct Workspace {
     pub root: PathBuf,
     /// The nearest to the top come first.
     pub files: Vec<PathBuf>,
-    pub complete: bool,
+    complete: bool,
 }
 
 impl Workspace {
@@ -40,13 +43,13 @@ impl Workspace {
         Self { root: root.to_owned(), files, complete: entries.next().is_none() }
     }
 
-    /// For each text, the files in which the agent can read it; and whether all were searched.
+    /// With whether all files were searched.
     pub fn holders<'a>(
-        &self,
+        &'a self,
         texts: &[&'a str],
         shown: &[PathBuf],
-    ) -> Result<(BTreeMap<&'a str, Vec<&Path>>, bool)> {
-        let mut holders: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    ) -> Result<(Holders<'a>, bool)> {
+        let mut holders = Holders::new();
         if texts.is_empty() {
             return Ok((holders, true));
         }

@@ -3,7 +3,7 @@ use serde_json::json;
 
 use crate::*;
 
-const QUESTION: &str = "Import these?";
+pub const QUESTION: &str = "Import these?";
 
 fn with_two_tokens() -> Rig {
     let mut rig = rig();
@@ -12,7 +12,7 @@ fn with_two_tokens() -> Rig {
 }
 
 /// A shell script at a person's terminal, after the passphrase. `$0` is esclusa.
-fn at_keyboard(rig: &mut Rig, script: &str) -> Pty {
+pub fn at_keyboard(rig: &mut Rig, script: &str) -> Pty {
     rig.ok(&["init"]);
     let file = rig.env.remove("ESCLUSA_PASSPHRASE_FILE").unwrap();
     let script = format!("\"$0\" unlock; {script}; echo all done; sleep 600");
@@ -22,7 +22,7 @@ fn at_keyboard(rig: &mut Rig, script: &str) -> Pty {
     pty
 }
 
-fn reply(pty: &Pty, prompt: &str, answer: &str) {
+pub fn reply(pty: &Pty, prompt: &str, answer: &str) {
     pty.expect(prompt);
     pty.send(&format!("{answer}\r"));
 }

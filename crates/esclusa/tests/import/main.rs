@@ -6,6 +6,7 @@ mod asking;
 mod logins;
 mod mcp;
 mod project;
+mod ssh;
 mod variables;
 
 use std::{fs, path::Path};

@@ -18,7 +18,7 @@ use variables::Variables;
 use super::{
     files::{self, LARGEST_IN_WORKSPACE, LARGEST_OWN},
     sighting::Sighting,
-    workspace::Workspace,
+    workspace::{Holders, Workspace},
 };
 use crate::home::{user_home, variable};
 
@@ -27,25 +27,30 @@ pub struct Search {
     pub sightings: Vec<Sighting>,
     /// About what could not be read.
     pub notes: Vec<String>,
-    home: PathBuf,
+    pub home: PathBuf,
     environment: Variables,
 }
 
 impl Search {
-    pub fn everywhere(folder: &Path) -> Result<Self> {
+    /// With no source read yet.
+    pub fn at(folder: &Path) -> Result<Self> {
         let home = user_home()?;
         // No agent runs there, and its files are the person's own.
         let is_project = !home.canonicalize().unwrap_or(home.clone()).starts_with(folder);
         let environment = std::env::vars_os()
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
             .collect();
-        let mut search = Self {
+        Ok(Self {
             workspace: is_project.then(|| Workspace::survey(folder)),
             sightings: Vec::new(),
             notes: Vec::new(),
             home,
             environment,
-        };
+        })
+    }
+
+    pub fn everywhere(folder: &Path) -> Result<Self> {
+        let mut search = Self::at(folder)?;
         search.sightings = variables::read(&search.environment, &search.environment, "environment");
         gh::search(&mut search);
         aws::search(&mut search);
@@ -76,16 +81,16 @@ impl Search {
     }
 
     /// The person's own files may be links, as long as an agent here could not have written them.
+    pub fn read_own(&self, path: &Path) -> io::Result<Vec<u8>> {
+        let real = path.canonicalize()?;
+        if self.workspace.as_ref().is_some_and(|it| real.starts_with(&it.root)) {
+            return Err(io::Error::other("it lies in the workspace; import from another folder"));
+        }
+        files::read(&real, LARGEST_OWN)
+    }
+
     fn own_file(&mut self, path: &Path) -> Option<String> {
-        let text = path.canonicalize().and_then(|real| {
-            let is_inside = |it: &Workspace| real.starts_with(&it.root);
-            if self.workspace.as_ref().is_some_and(is_inside) {
-                return Err(io::Error::other(
-                    "it lies in the workspace; import from another folder",
-                ));
-            }
-            files::decode(&files::read(&real, LARGEST_OWN)?)
-        });
+        let text = self.read_own(path).and_then(|bytes| files::decode(&bytes));
         self.unless_failed(path, text)
     }
 
@@ -111,6 +116,24 @@ impl Search {
 
     fn skip(&mut self, path: &Path, why: impl Display) {
         self.notes.push(format!("{} was not read: {why}", self.label(path)));
+    }
+
+    pub fn holders<'a>(
+        &'a self,
+        mut texts: Vec<&'a str>,
+        shown: &[PathBuf],
+        notes: &mut Vec<String>,
+    ) -> Result<Holders<'a>> {
+        let Some(workspace) = &self.workspace else { return Ok(Holders::new()) };
+        texts.sort_unstable();
+        texts.dedup();
+        let (holders, complete) = workspace.holders(&texts, shown)?;
+        notes.extend((!complete).then(|| "this folder is too large to search it all".to_owned()));
+        Ok(holders)
+    }
+
+    pub fn readable_in(&self, path: &Path) -> String {
+        format!("the agent can read it in {}; take it out there", self.label(path))
     }
 
     pub fn label(&self, path: &Path) -> String {
