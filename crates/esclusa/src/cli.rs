@@ -194,6 +194,9 @@ pub struct Run {
     /// Make a port on the host's loopback reachable inside
     #[arg(long, value_name = "PORT")]
     pub host_port: Vec<u16>,
+    /// The command is esclusa's own, in a folder that is no project.
+    #[arg(skip)]
+    pub is_esclusas: bool,
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
     pub command: Vec<OsString>,
 }

@@ -46,10 +46,8 @@ impl Client {
                 own.authorise(&Waiting::default()).await.ok()?;
                 let is_late =
                     sender.send(upstream.tools(true, &Waiting::default()).await.ok()?).is_err();
-                is_late.then(|| {
-                    notices
-                        .send(ServerNotification::ToolListChangedNotification(Default::default()))
-                })
+                let changed = ServerNotification::ToolListChangedNotification(Default::default());
+                is_late.then(|| notices.send(changed).is_ok())
             };
             let gone = self.gone.clone();
             tokio::spawn(async move { gone.run_until_cancelled(listing).await });

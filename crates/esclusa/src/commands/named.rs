@@ -72,8 +72,10 @@ fn in_a_sandbox(context: &Context, args: Args) -> Result<u8> {
         .chain(["--"])
         .map(str::to_owned);
     let command = start.chain(args.name).chain(args.arguments).map(Into::into).collect();
-    let empty =
-        std::env::temp_dir().join(format!("esclusa-do-{}", rustix::process::getuid().as_raw()));
-    std::fs::create_dir_all(&empty)?;
-    crate::run::run(context, Run { command, ..Run::default() }, &empty)
+    let empty = tempfile::tempdir()?;
+    let folder = empty.path().canonicalize()?;
+    let status =
+        crate::run::run(context, Run { command, is_esclusas: true, ..Run::default() }, &folder);
+    std::fs::remove_dir_all(context.home.project(&folder)?)?;
+    status
 }

@@ -33,7 +33,7 @@ pub fn offer(context: &Context, daemon: &mut Client, workspace: &Path, run: &Run
 
 fn try_offer(context: &Context, daemon: &mut Client, workspace: &Path, run: &Run) -> Result<()> {
     let [machine, project] = marks(&context.home, workspace);
-    if project.exists() || run.unattended {
+    if project.exists() || run.unattended || run.is_esclusas {
         return Ok(());
     }
     let is_first = !machine.exists();
