@@ -54,6 +54,12 @@ pub enum Command {
     },
     /// Call a named action of the policy
     Do(crate::commands::named::Args),
+    /// Take out of Markdown every image, link and tag that reaches a host off the list
+    Sanitize(crate::content::sanitize::Args),
+    /// Split a document into what a person sees and what only a model would read
+    Reveal(crate::content::reveal::Args),
+    /// Look for injected instructions in files and folders
+    Scan(crate::content::scan::Args),
     /// List every rule in force, with its origin
     Explain,
     /// Show the cards that wait for an answer

@@ -4,6 +4,7 @@ mod care;
 mod cli;
 mod client;
 mod commands;
+mod content;
 mod daemon;
 mod demo;
 mod home;

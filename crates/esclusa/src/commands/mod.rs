@@ -21,6 +21,7 @@ pub use {audit::activity, audit::verify, policy::apply, policy::project_text, va
 use crate::{
     cli::{Audit, Cli, Command, Policy, Secret},
     client::Client,
+    content,
     home::Home,
     input::Person,
     output::Report,
@@ -59,9 +60,19 @@ pub fn is_confined() -> bool {
 }
 
 pub fn dispatch(cli: Cli) -> Result<ExitCode> {
+    let report = Report { json: cli.json };
+    match cli.command {
+        Command::Sanitize(args) => content::sanitize::run(report, args).map(verdict),
+        Command::Reveal(args) => content::reveal::run(report, args).map(verdict),
+        Command::Scan(args) => content::scan::run(report, args).map(verdict),
+        command => with_a_home(command, report),
+    }
+}
+
+fn with_a_home(command: Command, report: Report) -> Result<ExitCode> {
     if is_confined()
         && !matches!(
-            cli.command,
+            command,
             Command::Doctor
                 | Command::DemoAgent { .. }
                 | Command::Inside(_)
@@ -74,9 +85,9 @@ pub fn dispatch(cli: Cli) -> Result<ExitCode> {
         )
         .into());
     }
-    let context =
-        &Context { home: Home::find()?, person: Person::find(), report: Report { json: cli.json } };
-    match cli.command {
+    let context = &Context { home: Home::find()?, person: Person::find(), report };
+    match command {
+        Command::Sanitize(_) | Command::Reveal(_) | Command::Scan(_) => {}
         Command::Run(run) => {
             return crate::run::run(context, *run, &std::env::current_dir()?).map(Into::into);
         }

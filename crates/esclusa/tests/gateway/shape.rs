@@ -8,7 +8,7 @@ const LAYERS: [&[&str]; 7] = [
     &["broker"],
     &["gate"],
     &["vault", "audit", "git"],
-    &["sandbox"],
+    &["sandbox", "content"],
     &["protocol"],
 ];
 

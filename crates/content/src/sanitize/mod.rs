@@ -1,0 +1,1 @@
+//! Takes out of Markdown whatever would reach a host that is not allowed.

@@ -1,0 +1,1 @@
+//! Finds text that is likely to be an injected instruction.
