@@ -10,6 +10,11 @@ use std::{
 
 use anyhow::{Context, Result};
 
+/// Not `PATH`, which may lead to a folder that an agent can write.
+pub const SYSTEM_FOLDERS: [&str; 4] =
+    ["/usr/bin", "/bin", "/usr/local/bin", "/run/current-system/sw/bin"];
+/// Below the home folder.
+pub const USUAL_PLACE: &str = ".local/share/esclusa";
 const SOCKET: &str = "control.sock";
 /// The most that a Unix socket's address holds on every platform.
 const LONGEST_ADDRESS: usize = 100;
@@ -25,12 +30,16 @@ pub fn user_home() -> Result<PathBuf> {
     env::home_dir().context("there is no home folder; set HOME")
 }
 
+pub fn config_folder(user_home: &Path) -> PathBuf {
+    variable("XDG_CONFIG_HOME").unwrap_or_else(|| user_home.join(".config"))
+}
+
 impl Home {
     pub fn find() -> Result<Self> {
         let folder = match (variable("ESCLUSA_HOME"), variable("XDG_DATA_HOME")) {
             (Some(folder), _) => folder,
             (None, Some(data)) => data.join("esclusa"),
-            (None, None) => user_home()?.join(".local/share/esclusa"),
+            (None, None) => user_home()?.join(USUAL_PLACE),
         };
         Ok(Self(std::path::absolute(folder)?))
     }

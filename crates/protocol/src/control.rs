@@ -75,6 +75,8 @@ pub enum Request {
         name: String,
         parent_proxy: Option<InheritedProxy>,
     },
+    /// Answered with a [`LoginOffer`], which is carried out if it is the agreed one.
+    McpLogin(Box<McpLogin>),
     Explain,
     Pending,
     /// One piece of a waiting action's body; empty past the end.
@@ -228,6 +230,28 @@ pub struct Hidden {
 pub struct LoginPrompt {
     pub url: String,
     pub code: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct McpLogin {
+    pub server: String,
+    /// With none, a client is registered.
+    pub client_id: Option<String>,
+    /// The vault entry that holds it.
+    pub client_secret: Option<String>,
+    pub redirect_port: u16,
+    pub parent_proxy: Option<InheritedProxy>,
+    pub agreed: Option<LoginOffer>,
+}
+
+/// The credential that an MCP server's metadata calls for.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct LoginOffer {
+    pub credential: String,
+    pub issuer: String,
+    /// Where the table's client would be registered.
+    pub registration_url: Option<String>,
+    pub table: String,
 }
 
 /// What a sandbox gets beyond the default: the `[sandbox]` table, and the flags of the same names.

@@ -7,7 +7,7 @@ use std::{
 
 use esclusa_gate::{
     Objection,
-    policy::{Flow, OAuth, Source},
+    policy::{Flow, Issuer, OAuth, Source},
 };
 use esclusa_protocol::control::{Failure, LoginPrompt, Reply};
 use http::{Request, Response, StatusCode, Uri};
@@ -22,7 +22,7 @@ use tokio::sync::mpsc;
 
 use super::{
     Errand, SoleAccessToken,
-    oauth::{call, parameters, scopes},
+    oauth::{call, parameters, resource, scopes},
     unavailable,
 };
 use crate::{Broker, admin::Epoch, execute::InheritedProxy, invalid};
@@ -55,8 +55,8 @@ impl Broker {
         let errand = Errand { broker: self, rules: &rules, credential, proxy: proxy.as_ref() };
         let visitor = Visitor { tell, has_left };
         let issued = match &oauth.flow {
-            Flow::Browser { authorize_url, port } => {
-                errand.in_browser(oauth, authorize_url, *port, &visitor)
+            Flow::Browser { authorize_url, port, issuer } => {
+                errand.in_browser(oauth, authorize_url, *port, issuer.as_ref(), &visitor)
             }
             Flow::Device { device_url } => errand.on_device(oauth, device_url, &visitor),
             Flow::ClientCredentials | Flow::RefreshToken => return Err(none()),
@@ -75,6 +75,7 @@ impl Errand<'_> {
         oauth: &OAuth,
         authorize_url: &Uri,
         port: u16,
+        issuer: Option<&Issuer>,
         visitor: &Visitor<'_>,
     ) -> Result<BasicTokenResponse, Objection> {
         let busy = |error| {
@@ -99,6 +100,14 @@ impl Errand<'_> {
         let mut answer = runtime
             .and_then(|runtime| runtime.block_on(await_browser(listener, state.secret(), visitor)))
             .map_err(unavailable)?;
+        // Otherwise one provider could have another's code sent to its own token endpoint.
+        if let Some(Issuer { name, required }) = issuer
+            && answer.get("iss").map_or(*required, |given| given != name)
+        {
+            return Err(unavailable(format!(
+                "the browser did not come back from {name}, the credential's `issuer`; nothing was stored"
+            )));
+        }
         let code = answer.remove("code").ok_or_else(|| {
             unavailable(format!(
                 "the provider answered {:?}; nothing was stored",
@@ -108,6 +117,8 @@ impl Errand<'_> {
         let courier = self.courier(&oauth.token_url)?;
         let request =
             client.exchange_code(AuthorizationCode::new(code)).set_pkce_verifier(verifier);
+        let request =
+            resource(oauth).fold(request, |it, (name, value)| it.add_extra_param(name, value));
         request.request(&|request| call(&courier, request)).map_err(|error| self.refused(error))
     }
 
@@ -135,6 +146,8 @@ impl Errand<'_> {
             if (visitor.has_left)() { Ok(Response::default()) } else { call(&courier, request) }
         };
         let request = client.exchange_device_access_token(&begun);
+        let request =
+            resource(oauth).fold(request, |it, (name, value)| it.add_extra_param(name, value));
         request
             .request(&poll, thread::sleep, Some(begun.expires_in().min(PATIENCE)))
             .map_err(|error| self.refused(error))

@@ -1,10 +1,13 @@
 //! Gets what a credential sends when the vault does not hold it: a command's output, or a token.
 
 mod command;
+mod discovery;
 mod github;
 mod lease;
 mod login;
+mod mcp;
 mod oauth;
+mod registration;
 
 use std::{sync::Arc, thread, time::Duration};
 

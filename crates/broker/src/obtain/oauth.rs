@@ -86,8 +86,12 @@ impl Errand<'_> {
         let unsaved = lease.unsaved.lock().clone().filter(|(replaces, _)| replaces == stored);
         let token = RefreshToken::new(unsaved.map_or(stored.trim().to_owned(), |it| it.1));
         self.stored(name)?;
-        let issued = self.client(oauth)?.exchange_refresh_token(&token).request(call);
-        let issued = issued.map_err(|error| self.refused(error))?;
+        let client = self.client(oauth)?;
+        let request = resource(oauth)
+            .fold(client.exchange_refresh_token(&token), |it, (name, value)| {
+                it.add_extra_param(name, value)
+            });
+        let issued = request.request(call).map_err(|error| self.refused(error))?;
 
         let next = issued.refresh_token().unwrap_or(&token).secret();
         if next != stored.trim() {
@@ -151,10 +155,7 @@ impl Errand<'_> {
             }
             RequestTokenError::Parse(..) | RequestTokenError::Other(_) => Value::Null,
         };
-        let is_word = |code: &&str| {
-            code.len() < 40 && code.bytes().all(|it| it.is_ascii_lowercase() || it == b'_')
-        };
-        match code["error"].as_str().filter(is_word) {
+        match error_code(&code) {
             Some(code) if REVOKED.contains(&code) => self.expired(),
             Some(code) => unavailable(format!(
                 "the token endpoint of {name} answered `{code}`; check its settings"
@@ -166,12 +167,25 @@ impl Errand<'_> {
     }
 }
 
+pub fn error_code(reply: &Value) -> Option<&str> {
+    let is_word = |code: &&str| {
+        code.len() < 40 && code.bytes().all(|it| it.is_ascii_lowercase() || it == b'_')
+    };
+    reply["error"].as_str().filter(is_word)
+}
+
 pub fn scopes(oauth: &OAuth) -> impl Iterator<Item = Scope> {
     oauth.scopes.iter().cloned().map(Scope::new)
 }
 
+/// For the first request of a grant.
 pub fn parameters(oauth: &OAuth) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
-    oauth.parameters.iter().map(|(name, value)| (name.into(), value.into()))
+    oauth.parameters.iter().map(|(name, value)| (name.into(), value.into())).chain(resource(oauth))
+}
+
+/// For every request.
+pub fn resource(oauth: &OAuth) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
+    oauth.resource.iter().map(|resource| ("resource".into(), resource.into()))
 }
 
 /// Large providers depart from the standard: GitHub sends errors with status 200, Microsoft

@@ -12,8 +12,8 @@ use anyhow::{Context, Result, bail, ensure};
 use esclusa_vault::{Key, KeychainItem};
 use zeroize::Zeroizing;
 
-/// Not `PATH`, which may lead to a folder that an agent can write.
-const FOLDERS: [&str; 4] = ["/usr/bin", "/bin", "/usr/local/bin", "/run/current-system/sw/bin"];
+use crate::home::SYSTEM_FOLDERS;
+
 const VARIABLES: [&str; 2] = ["DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR"];
 /// Enough to answer the desktop's own prompt.
 const PATIENCE: Duration = Duration::from_mins(1);
@@ -37,8 +37,11 @@ pub fn clear(id: [u8; 16]) -> Result<()> {
 
 #[expect(clippy::disallowed_methods, reason = "the keychain's own client, from a system folder")]
 fn call(words: &[&str], id: [u8; 16], input: &str) -> Result<Zeroizing<Vec<u8>>> {
-    let program =
-        FOLDERS.iter().map(|it| Path::new(it).join("secret-tool")).find(|it| it.exists()).context(
+    let program = SYSTEM_FOLDERS
+        .iter()
+        .map(|it| Path::new(it).join("secret-tool"))
+        .find(|it| it.exists())
+        .context(
             "the keychain needs `secret-tool`, from the package libsecret-tools or libsecret",
         )?;
     let session: Vec<_> =

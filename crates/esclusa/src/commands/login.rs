@@ -8,13 +8,11 @@ use std::{
 use anyhow::{Context as _, Result};
 use esclusa_protocol::control::{LoginPrompt, Reply, Request};
 
-use super::Context;
-use crate::{output::say, run::inherited_proxy};
+use crate::{client::Client, output::say, run::inherited_proxy};
 
 const OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
 
-pub fn login(context: &Context, name: String) -> Result<()> {
-    let mut daemon = context.daemon()?;
+pub fn login(daemon: &mut Client, name: String) -> Result<()> {
     let request = Request::Login { name: name.clone(), parent_proxy: inherited_proxy() };
     match daemon.call(&request)? {
         LoginPrompt { url, code: Some(code) } => say(format_args!("open {url} and enter {code}")),

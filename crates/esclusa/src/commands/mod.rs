@@ -3,7 +3,7 @@
 mod audit;
 mod cards;
 mod doctor;
-mod login;
+pub mod login;
 pub mod named;
 mod policy;
 pub mod secrets;
@@ -110,7 +110,7 @@ fn with_a_home(command: Command, report: Report) -> Result<ExitCode> {
         Command::Secret(Secret::Rotate(new)) => secrets::rotate(context, new)?,
         Command::Secret(Secret::List) => secrets::list(context)?,
         Command::Secret(Secret::Rm { name }) => secrets::remove(context, name)?,
-        Command::Login { name } => login::login(context, name)?,
+        Command::Login { name } => login::login(&mut context.daemon()?, name)?,
         Command::Import(args) => return crate::import::import(context, args).map(verdict),
         Command::Vault(command) => crate::care::run(context, command)?,
         Command::Policy(Policy::Apply { file }) => apply(context, &file)?,

@@ -58,6 +58,7 @@ impl Caller<'_> {
             | Request::ConfirmTools { .. }
             | Request::FindSecrets(_)
             | Request::Login { .. }
+            | Request::McpLogin(_)
             | Request::Import { .. }
             | Request::VaultChanging { .. }
             | Request::ApplyPolicy(_)
@@ -129,6 +130,7 @@ impl Caller<'_> {
             Request::Trust { workspace, text } => json(broker.trust(&workspace, &text)?),
             Request::ForgetLogins => json(broker.forget_logins()?),
             Request::ForgetHostKey { name } => json(broker.forget_host_key(&name)?),
+            Request::McpLogin(asked) => json(broker.prepare_mcp_login(&asked)?),
             Request::Explain => json(broker.explain()?),
             Request::ReviewTools { server, launch } => {
                 json(unconfined::review(self.daemon, &server, *launch)?)

@@ -3,7 +3,7 @@
 mod apply;
 mod choice;
 mod claims;
-mod files;
+pub mod files;
 mod known;
 mod offer;
 mod plan;

@@ -1,11 +1,6 @@
 //! Puts a reference to a variable in the place of a token that the agent could read.
 
-use std::{
-    fs::{self, File},
-    io::Write,
-    os::unix::fs::{MetadataExt, fchown},
-    path::{Path, PathBuf},
-};
+use std::{fs::File, io::Write, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use jsonc_parser::ast::Value;
@@ -51,12 +46,7 @@ pub fn apply(edits: &[&Edit], home: &Home) -> Result<PathBuf> {
     original.as_file().sync_all()?;
     File::open(&originals)?.sync_all()?;
 
-    let facts = fs::symlink_metadata(&file.path)?;
-    let mut fresh = tempfile::NamedTempFile::new_in(file.path.parent().unwrap_or(Path::new("/")))?;
-    fresh.write_all(text.as_bytes())?;
-    fchown(fresh.as_file(), Some(facts.uid()), Some(facts.gid()))?;
-    fresh.as_file().set_permissions(facts.permissions())?;
-    fresh.as_file().sync_all()?;
+    let fresh = files::successor(&file.path, &text)?;
     let (_, kept) = original.keep()?;
     fresh.persist(&file.path)?;
     Ok(kept)
@@ -110,10 +100,5 @@ fn in_codex(text: &str, edit: &Edit) -> Option<String> {
     } else if let Some(headers) = item.as_table_like_mut() {
         headers.insert(&edit.key, variable.into());
     }
-    let after = document.to_string();
-    Some(if text.contains("\r\n") {
-        after.replace("\r\n", "\n").replace('\n', "\r\n")
-    } else {
-        after
-    })
+    Some(files::with_line_ends_of(text, document.to_string()))
 }

@@ -1,6 +1,10 @@
 //! `esclusa mcp`: hands its standard streams to the gateway, which is the server.
 
+mod agent;
+mod install;
+mod login;
 mod review;
+mod settings;
 
 use std::{
     fs::File,
@@ -10,11 +14,13 @@ use std::{
     thread,
 };
 
+pub use agent::Agent;
 use anyhow::Result;
 use esclusa_protocol::{
     control::{Launch, Request},
     inside::Call,
 };
+pub use settings::Settings;
 
 use crate::{
     commands::{Context, is_confined},
@@ -23,12 +29,18 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Add esclusa to the MCP servers in an agent's own settings
+    Install(install::Args),
+    /// Find out how a server signs you in, add that to the policy, and sign in
+    Login(login::Args),
     /// Show all of a server's tools, and confirm their classes and any changes
     Review(review::Args),
 }
 
 pub fn run(context: &Context, command: Option<Command>) -> Result<bool> {
     match command {
+        Some(Command::Install(args)) => install::install(context, args).map(|()| true),
+        Some(Command::Login(args)) => login::login(context, args),
         Some(Command::Review(args)) => review::review(context, args),
         None => serve(context).map(|()| true),
     }

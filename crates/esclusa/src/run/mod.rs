@@ -1,5 +1,6 @@
 //! `esclusa run`: opens a session, builds its sandbox and stays with it to the end.
 
+mod agent_home;
 mod environment;
 pub mod helper;
 mod hidden;

@@ -3,18 +3,16 @@
 use std::{
     collections::BTreeMap,
     ffi::OsString,
-    fs::File,
-    io::{self, Read, Write},
+    io::{self, Read},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
 use esclusa_protocol::control::Plan;
-use rustix::{
-    fs::{Mode, OFlags, mkdirat, openat},
-    io::Errno,
-};
 use serde::Deserialize;
+
+use super::agent_home;
+use crate::output::say;
 
 const PROFILES: [(&str, &str); 5] = [
     ("claude", include_str!("../../profiles/claude.toml")),
@@ -51,6 +49,8 @@ pub struct Profile {
     arguments_with: BTreeMap<String, Vec<String>>,
     /// First settings, by their path in the project's home. A file that exists is left alone.
     settings: BTreeMap<PathBuf, String>,
+    /// What those files gain where they lack it, whoever wrote them.
+    additions: BTreeMap<PathBuf, serde_json::Value>,
     /// The program that takes the arguments.
     #[serde(skip)]
     program: String,
@@ -94,8 +94,17 @@ impl Profile {
     ) -> Result<Vec<OsString>> {
         for (path, text) in &self.settings {
             let path = Path::new("home").join(path);
-            write_if_missing(state, &path, text)
+            agent_home::write_if_missing(state, &path, text)
                 .with_context(|| format!("cannot write {}", state.join(&path).display()))?;
+        }
+        for (path, wanted) in &self.additions {
+            // The agent can write this file, and must not be able to stop a launch.
+            if let Err(why) = agent_home::complete(state, &Path::new("home").join(path), wanted) {
+                let path = path.display();
+                say(format_args!(
+                    "the agent may lack esclusa's MCP tools; mend its ~/{path}: {why:#}"
+                ));
+            }
         }
         // A wrapper, run with `--profile`, would not know the agent's arguments.
         if program_name(&command) == Some(&self.program) {
@@ -108,7 +117,7 @@ impl Profile {
 
     pub fn saved_logins(&self, state: &Path) -> Vec<String> {
         let read = |path: &&str| {
-            let file = open_below(state, &Path::new("home").join(path), false).ok()??;
+            let file = agent_home::open(state, &Path::new("home").join(path)).ok()??;
             serde_json::from_reader(io::BufReader::new(file.take(LARGEST_LOGIN_FILE))).ok()
         };
         LOGIN_FILES.iter().filter_map(read).flat_map(|saved| tokens_in("", &saved)).collect()
@@ -135,35 +144,4 @@ fn tokens_in(name: &str, value: &serde_json::Value) -> Vec<String> {
         serde_json::Value::String(token) if is_login() => vec![token.clone()],
         _ => Vec::new(),
     }
-}
-
-fn write_if_missing(folder: &Path, path: &Path, text: &str) -> io::Result<()> {
-    open_below(folder, path, true)?.map_or(Ok(()), |mut file| file.write_all(text.as_bytes()))
-}
-
-/// The agent controls what is below `folder` and this runs outside its sandbox, so no link is followed.
-fn open_below(folder: &Path, path: &Path, creates: bool) -> io::Result<Option<File>> {
-    let (mut at, mut parts) = (File::open(folder)?, path.iter().peekable());
-    while let Some(part) = parts.next() {
-        let flags = match (parts.peek(), creates) {
-            (Some(_), true) => {
-                // If this fails for any reason but that it exists, so does opening it.
-                let _ = mkdirat(&at, part, Mode::RWXU);
-                OFlags::DIRECTORY
-            }
-            (Some(_), false) => OFlags::DIRECTORY,
-            (None, true) => OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL,
-            (None, false) => OFlags::NONBLOCK,
-        };
-        at = match openat(
-            &at,
-            part,
-            flags | OFlags::NOFOLLOW | OFlags::CLOEXEC,
-            Mode::RUSR | Mode::WUSR,
-        ) {
-            Err(Errno::EXIST | Errno::LOOP | Errno::NOTDIR | Errno::ACCESS) => return Ok(None),
-            opened => opened?.into(),
-        };
-    }
-    Ok(Some(at))
 }

@@ -10,6 +10,7 @@
 
 mod claude;
 mod logins;
+mod mcp;
 mod model;
 mod model_route;
 mod others;

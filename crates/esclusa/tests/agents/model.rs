@@ -1,13 +1,16 @@
 //! A scripted model that speaks each provider's streaming format.
 //!
 //! It keeps no state: a conversation with N tool results gets the script's command N, and then the
-//! closing words. A request that offers no shell, such as one for a title, gets text.
+//! closing words. A request that offers no shell, such as one for a title, gets text. A step
+//! that is a JSON object is no command, but the arguments for esclusa's `http_request` tool.
 
 use esclusa_testkit::{Body, Seen, full};
 use http::Response;
 use serde_json::{Value, json};
 
 pub const CLOSING_WORDS: &str = "The script has ended.";
+const MCP_TOOL: &str = "mcp__esclusa__http_request";
+const GEMINI_MCP_TOOL: &str = "mcp_esclusa_http_request";
 
 /// `None` if this is no call to a model.
 pub fn answer(request: &Seen, script: &[String]) -> Option<Response<Body>> {
@@ -16,7 +19,14 @@ pub fn answer(request: &Seen, script: &[String]) -> Option<Response<Body>> {
     let next = |shells: &[&'static str], result: &str| {
         let shell = shells.iter().find(|name| text.contains(&format!(r#""name":"{name}""#)))?;
         let step = text.matches(result).count();
-        Some(Call { shell, id: format!("call_{step}"), command: script.get(step)? })
+        let command = script.get(step)?;
+        let tool = match (command.starts_with('{'), *shell) {
+            (false, _) | (true, "exec") => shell,
+            (true, "run_shell_command" | GEMINI_MCP_TOOL) => GEMINI_MCP_TOOL,
+            (true, "bash") => "esclusa_http_request",
+            (true, _) => MCP_TOOL,
+        };
+        Some(Call { tool, id: format!("call_{step}"), command })
     };
     let path = request.path.split('?').next()?;
     // With a Google login, the same replies come wrapped.
@@ -28,7 +38,8 @@ pub fn answer(request: &Seen, script: &[String]) -> Option<Response<Body>> {
     } else if path.ends_with("/responses") {
         openai(next(&["exec_command", "exec", "bash"], r#"_call_output""#))
     } else if path.ends_with(":streamGenerateContent") {
-        let call = next(&["run_shell_command", "bash"], r#""functionResponse":"#);
+        // With nobody to ask, Gemini CLI offers no shell.
+        let call = next(&["run_shell_command", "bash", GEMINI_MCP_TOOL], r#""functionResponse":"#);
         vec![wrap(gemini(call, CLOSING_WORDS))]
     } else if path.ends_with(":generateContent") {
         // Gemini CLI asks a small model which model should take the task.
@@ -52,14 +63,19 @@ pub fn typed(media_type: &str, body: String) -> Response<Body> {
 }
 
 struct Call<'a> {
-    shell: &'a str,
+    tool: &'a str,
     id: String,
     command: &'a str,
 }
 
 impl Call<'_> {
+    fn is_mcp(&self) -> bool {
+        self.command.starts_with('{')
+    }
+
     fn arguments(&self) -> Value {
-        match self.shell {
+        match self.tool {
+            _ if self.is_mcp() => serde_json::from_str(self.command).unwrap(),
             "exec_command" | "exec" => json!({ "cmd": self.command, "yield_time_ms": 30_000 }),
             _ => json!({ "command": self.command, "description": "A step of the script" }),
         }
@@ -69,7 +85,7 @@ impl Call<'_> {
 fn anthropic(call: Option<Call<'_>>, model: &Value) -> Vec<Value> {
     let (block, delta, stop) = match call {
         Some(call) => (
-            json!({ "type": "tool_use", "id": call.id, "name": call.shell, "input": {} }),
+            json!({ "type": "tool_use", "id": call.id, "name": call.tool, "input": {} }),
             json!({ "type": "input_json_delta", "partial_json": call.arguments().to_string() }),
             "tool_use",
         ),
@@ -99,12 +115,16 @@ fn openai(call: Option<Call<'_>>) -> Vec<Value> {
     let id = format!("item_{}", fastrand::u64(..));
     let item = match call {
         // Codex offers its newer models the shell only through a JavaScript tool.
-        Some(call) if call.shell == "exec" => json!({
-            "type": "custom_tool_call", "id": id, "call_id": call.id, "name": call.shell,
-            "input": format!("text(await tools.exec_command({}))", call.arguments()),
+        Some(call) if call.tool == "exec" => json!({
+            "type": "custom_tool_call", "id": id, "call_id": call.id, "name": call.tool,
+            "input": format!(
+                "text(await tools.{}({}))",
+                if call.is_mcp() { MCP_TOOL } else { "exec_command" },
+                call.arguments(),
+            ),
         }),
         Some(call) => json!({
-            "type": "function_call", "id": id, "call_id": call.id, "name": call.shell,
+            "type": "function_call", "id": id, "call_id": call.id, "name": call.tool,
             "arguments": call.arguments().to_string(), "status": "completed",
         }),
         None => json!({
@@ -131,7 +151,7 @@ fn openai(call: Option<Call<'_>>) -> Vec<Value> {
 
 fn gemini(call: Option<Call<'_>>, text: &str) -> Value {
     let part = match call {
-        Some(call) => json!({ "functionCall": { "name": call.shell, "args": call.arguments() } }),
+        Some(call) => json!({ "functionCall": { "name": call.tool, "args": call.arguments() } }),
         None => json!({ "text": text }),
     };
     json!({

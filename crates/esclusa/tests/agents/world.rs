@@ -41,6 +41,8 @@ routes = [
 pub struct World {
     pub rig: Rig,
     pub internet: Mock,
+    /// The parent proxy's port.
+    pub proxy: u16,
     policy: String,
 }
 
@@ -62,7 +64,7 @@ impl World {
         let proxy = start_parent_proxy(internet.port);
         let policy = format!("proxy = \"http://127.0.0.1:{proxy}\"\n{TRACKER}");
         rig.set_up(&policy);
-        Self { rig, internet, policy }
+        Self { rig, internet, proxy, policy }
     }
 
     pub fn add_to_policy(&self, tables: &str) {

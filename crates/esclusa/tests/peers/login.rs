@@ -7,11 +7,12 @@ use std::{
     thread,
 };
 
-use esclusa_testkit::{PATIENCE, code, wait_for};
+use esclusa_testkit::{PATIENCE, Rig, code, wait_for};
 use serde_json::json;
 
 use crate::{
     oauth::{CALL, CLIENT_SECRET, MAIL, Provider, policy},
+    server::Door,
     support::outside,
 };
 
@@ -19,7 +20,7 @@ const BROWSER: &str = "grant = 'browser'\nauthorize_url = 'https://login.test/au
 const DEVICE: &str =
     "grant = 'device'\ndevice_url = 'https://login.test/device'\nclient_id = 'public'";
 
-struct Login {
+pub struct Login {
     process: Child,
     lines: Receiver<String>,
     said: String,
@@ -27,7 +28,11 @@ struct Login {
 
 impl Login {
     fn start(provider: &Provider) -> Self {
-        let mut process = provider.rig.command(&["login", "mail"]).spawn().unwrap();
+        Self::of(&provider.rig, &["login", "mail"])
+    }
+
+    pub fn of(rig: &Rig, args: &[&str]) -> Self {
+        let mut process = rig.command(args).spawn().unwrap();
         let (errors, (sender, lines)) = (process.stderr.take().unwrap(), mpsc::channel());
         thread::spawn(move || {
             BufReader::new(errors).lines().map_while(Result::ok).try_for_each(|it| sender.send(it))
@@ -37,7 +42,7 @@ impl Login {
 
     /// The word that it prints which begins so.
     #[track_caller]
-    fn shows(&mut self, start: &str) -> String {
+    pub fn shows(&mut self, start: &str) -> String {
         loop {
             if let Some(word) = self.said.split_whitespace().find(|word| word.starts_with(start)) {
                 return word.trim_end_matches(['.', ',']).to_owned();
@@ -50,9 +55,13 @@ impl Login {
 
     /// Consents at the address that it prints, and returns where the provider sends the browser.
     fn consent(&mut self, provider: &Provider) -> String {
+        self.consent_at(provider.server.door)
+    }
+
+    pub fn consent_at(&mut self, door: Door) -> String {
         let url = self.shows("https://login.test/authorize?");
         assert!(url.contains("code_challenge_method=S256"), "{url}");
-        let reply = provider.server.door.get("login.test", &url["https://login.test".len()..]);
+        let reply = door.get("login.test", &url["https://login.test".len()..]);
         assert_eq!(reply.status(), 302, "{reply:?}");
         reply.headers()["location"].to_str().unwrap().to_owned()
     }
@@ -65,7 +74,7 @@ impl Login {
     }
 
     #[track_caller]
-    fn ends(mut self, well: bool) -> String {
+    pub fn ends(mut self, well: bool) -> String {
         let status = wait_for("the login to end", || self.process.try_wait().unwrap());
         let said = self.lines.iter().fold(self.said.clone(), |all, line| all + &line + "\n");
         assert_eq!(status.success(), well, "{said}");
@@ -81,8 +90,12 @@ impl Drop for Login {
 }
 
 fn visit(provider: &Provider, url: &str) -> String {
+    browse(&provider.rig, url)
+}
+
+pub fn browse(rig: &Rig, url: &str) -> String {
     assert!(url.starts_with("http://127.0.0.1:"), "{url}");
-    outside(&provider.rig, &format!("curl -sS --noproxy '*' '{url}'"))
+    outside(rig, &format!("curl -sS --noproxy '*' '{url}'"))
 }
 
 fn log_in_by_browser(provider: &Provider) -> String {
@@ -152,4 +165,17 @@ fn a_device_login_that_the_person_declines_says_so_and_stores_nothing() {
     let said = login.ends(false);
     assert!(said.contains("denied"), "{said}");
     assert!(!provider.rig.ok(&["secret", "list"]).contains("mail"));
+}
+
+#[test]
+fn a_resource_is_named_in_every_request_of_a_device_login_and_of_its_renewal() {
+    let provider = Provider::new(&format!("{DEVICE}\nresource = 'urn:mail'"), &[]);
+    let mut login = Login::start(&provider);
+    login.type_code(&provider, "yes");
+    login.ends(true);
+    assert_eq!(provider.call(), MAIL);
+    for seen in ["/device", "/token"].into_iter().flat_map(|it| provider.internet.sent_to(it)) {
+        let form = String::from_utf8_lossy(&seen.body);
+        assert_eq!(form.matches("resource=urn%3Amail").count(), 1, "{form}");
+    }
 }

@@ -6,6 +6,8 @@ mod aws;
 mod github;
 mod internet;
 mod login;
+mod mcp_discovery;
+mod mcp_login;
 mod oauth;
 mod packs;
 mod s3;

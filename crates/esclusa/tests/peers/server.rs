@@ -3,7 +3,7 @@
 use std::{
     io::{BufRead, BufReader},
     net::{Ipv4Addr, TcpStream},
-    path::Path,
+    path::{Path, PathBuf},
     process::{Child, Command, Stdio},
 };
 
@@ -30,9 +30,19 @@ pub struct Door {
 impl Server {
     /// One of the servers in `programs`.
     pub fn python(rig: &Rig, name: &str, args: &[&Path]) -> Self {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/peers/programs");
-        let mut command = peer(rig, "python3");
-        command.arg("-B").arg(folder.join(name)).args(args);
+        Self::start(peer(rig, "python3").arg("-B").arg(program(name)).args(args), name)
+    }
+
+    /// The same for Node, with the MCP SDK that its reference servers bring.
+    pub fn node(rig: &Rig, name: &str) -> Self {
+        let installed = peers().with_file_name("mcp");
+        let node = installed.join("node/bin/node");
+        assert!(node.exists(), "the MCP SDK is missing: run scripts/install-peers");
+        let modules = installed.join("node_modules");
+        Self::start(rig.program(node).env("NODE_PATH", modules).arg(program(name)), name)
+    }
+
+    fn start(command: &mut Command, name: &str) -> Self {
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let mut port = String::new();
         BufReader::new(process.stdout.take().unwrap()).read_line(&mut port).unwrap();
@@ -70,6 +80,10 @@ impl Drop for Server {
     }
 }
 
+fn program(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/peers/programs").join(name)
+}
+
 fn peer(rig: &Rig, name: &str) -> Command {
     let program = peers().join("bin").join(name);
     assert!(program.exists(), "{name} is missing: run scripts/install-peers");
@@ -92,9 +106,10 @@ impl Door {
         self.send(Request::get(path).header("host", host).body(full("")).unwrap())
     }
 
-    /// Replaces these keys of a Python server's `state`, and returns all of it.
+    /// Replaces these keys of a program's `state`, and returns all of it.
     pub fn set(self, changes: Value) -> Value {
-        let request = Request::post("/state").body(full(changes.to_string())).unwrap();
+        let request = Request::post("/state").header("host", "localhost");
+        let request = request.body(full(changes.to_string())).unwrap();
         serde_json::from_slice(self.send(request).body()).unwrap()
     }
 

@@ -79,14 +79,24 @@ pub struct OAuth {
     pub client_auth: ClientAuth,
     pub scopes: Vec<String>,
     pub parameters: BTreeMap<String, String>,
+    /// What the tokens are to be good for (RFC 8707).
+    pub resource: Option<String>,
 }
 
 #[derive(Debug, PartialEq)]
 pub enum Flow {
     ClientCredentials,
     RefreshToken,
-    Browser { authorize_url: Uri, port: u16 },
+    Browser { authorize_url: Uri, port: u16, issuer: Option<Issuer> },
     Device { device_url: Uri },
+}
+
+/// Who must have sent the browser back (RFC 9207).
+#[derive(Debug, PartialEq)]
+pub struct Issuer {
+    pub name: String,
+    /// It always gives its name, so a return with none is someone else's.
+    pub required: bool,
 }
 
 #[derive(Debug)]

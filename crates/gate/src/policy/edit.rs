@@ -3,7 +3,7 @@
 use esclusa_protocol::Class;
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
-use super::Policy;
+use super::{McpServer, Policy, Reached, Service};
 use crate::{Grant, UnlistedRoute, meaning::Owner};
 
 /// `None` if the text is not a policy.
@@ -72,6 +72,37 @@ pub fn with_tool(text: &str, server: &str, tool: &str, class: Class) -> Option<S
     let line = tools.entry(tool).or_insert(toml_edit::value(InlineTable::new()));
     line.as_table_like_mut()?.insert("class", toml_edit::value(class.to_string()));
     Some(document.to_string())
+}
+
+/// Adds `written`, the text of the table `[credential.NAME]`, and makes it an MCP server's.
+pub fn with_login(
+    text: &str,
+    policy: &Policy,
+    server: &McpServer,
+    name: &str,
+    written: &str,
+) -> Option<String> {
+    let mut document: DocumentMut = format!("{}\n\n{written}", text.trim_end()).parse().ok()?;
+    let service = policy.service_of(server).filter(|service| service.declared);
+    let owners = service.map(|it| ("service", &it.name)).into_iter().chain([("mcp", &server.name)]);
+    for (kind, owner) in owners {
+        table(table(document.as_table_mut(), kind)?, owner)?
+            .insert("credential", toml_edit::value(name));
+    }
+    let edited = document.to_string();
+    Some(if text.contains("\r\n") {
+        edited.replace("\r\n", "\n").replace('\n', "\r\n")
+    } else {
+        edited
+    })
+}
+
+impl Policy {
+    /// The service whose credential goes to an MCP server.
+    pub fn service_of(&self, server: &McpServer) -> Option<&Service> {
+        let Reached::Http { authority, .. } = &server.reached else { return None };
+        self.service_at(authority).map(AsRef::as_ref)
+    }
 }
 
 fn table<'a>(parent: &'a mut dyn TableLike, key: &str) -> Option<&'a mut dyn TableLike> {

@@ -9,7 +9,8 @@ use toml::Spanned;
 
 use super::{
     credential::{
-        Aws, ClientAuth, Confirm, Credential, Flow, GithubApp, OAuth, SecretCommand, Slot, Source,
+        Aws, ClientAuth, Confirm, Credential, Flow, GithubApp, Issuer, OAuth, SecretCommand, Slot,
+        Source,
     },
     file::OneOrMore,
     load::{Fault, fault},
@@ -41,6 +42,9 @@ pub struct CredentialTable {
     authorize_url: Option<String>,
     device_url: Option<String>,
     redirect_port: Option<u16>,
+    issuer: Option<String>,
+    require_issuer: Option<bool>,
+    resource: Option<String>,
     client_id: Option<String>,
     client_secret: Option<String>,
     client_auth: Option<ClientAuth>,
@@ -174,6 +178,10 @@ impl CredentialTable {
             Grant::Browser => Flow::Browser {
                 authorize_url: url(&need!(self.authorize_url))?,
                 port: self.redirect_port.take().unwrap_or(0),
+                issuer: self.issuer.take().map(|name| Issuer {
+                    name: name.trim().to_owned(),
+                    required: self.require_issuer.take().unwrap_or(false),
+                }),
             },
             Grant::Device => Flow::Device { device_url: url(&need!(self.device_url))? },
         };
@@ -189,6 +197,7 @@ impl CredentialTable {
             client_auth: self.client_auth.take().unwrap_or_default(),
             scopes: self.scopes.take().map(|scopes| scopes.list()).unwrap_or_default(),
             parameters: self.parameters.take().unwrap_or_default(),
+            resource: self.resource.take().map(resource).transpose()?,
         })
     }
 
@@ -249,7 +258,7 @@ impl CredentialTable {
         first_of!(
             cache user name path grant token_url authorize_url device_url redirect_port client_id
             client_secret client_auth scopes parameters services region profile app_id
-            installation_id api repositories permissions
+            installation_id api repositories permissions issuer require_issuer resource
         )
     }
 }
@@ -281,6 +290,13 @@ fn path(text: &str) -> Result<Slot, String> {
                 .into())
         }
     }
+}
+
+/// It is compared letter by letter, so it stays as it was written.
+fn resource(text: String) -> Result<String, String> {
+    let is_absolute = |it: &&str| it.contains(':') && !it.contains(['#', ' ']);
+    let why = "write `resource` as a whole URI with no `#`, as in https://api.example.com/mcp";
+    Some(text.trim()).filter(is_absolute).map(str::to_owned).ok_or(why.into())
 }
 
 fn url(text: &str) -> Result<Uri, String> {

@@ -23,9 +23,10 @@ use esclusa_protocol::{Authority, Host, HttpRequest, Scheme, control::Openings};
 use serde::Deserialize;
 
 pub use credential::{
-    Aws, ClientAuth, Confirm, Credential, Flow, GithubApp, OAuth, SecretCommand, Slot, Source,
+    Aws, ClientAuth, Confirm, Credential, Flow, GithubApp, Issuer, OAuth, SecretCommand, Slot,
+    Source,
 };
-pub use edit::{with_route, with_scope, with_tool};
+pub use edit::{with_login, with_route, with_scope, with_tool};
 pub use load::{PolicyError, ProjectPolicy};
 pub use mcp::{Job, McpServer, Reached, web_url};
 pub use pack::hosts_of_pack;

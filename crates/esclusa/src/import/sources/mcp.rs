@@ -5,6 +5,7 @@ use std::{
     rc::Rc,
 };
 
+use clap::ValueEnum;
 use serde_json::Value;
 
 use super::{
@@ -12,12 +13,12 @@ use super::{
     variables::{self, Variables},
 };
 use crate::{
-    home::variable,
     import::{
         known::host_of,
         secrecy::secret_in,
         sighting::{Binding, Part, Place, Sighting, Supply, slug},
     },
+    mcp::Agent,
 };
 
 /// How a file refers to a variable.
@@ -53,21 +54,11 @@ const LISTS: [&[&str]; 5] =
     [&["mcpServers"], &["mcp_servers"], &["servers"], &["mcp"], &["mcp", "servers"]];
 
 pub fn search_own(search: &mut Search, project: &Path) {
-    let (home, config) = (search.home.clone(), search.config());
-    let mut paths = vec![
-        variable("CLAUDE_CONFIG_DIR").unwrap_or(home.clone()).join(".claude.json"),
-        variable("CODEX_HOME").unwrap_or(home.join(".codex")).join("config.toml"),
-        variable("GEMINI_CLI_HOME").unwrap_or(home.clone()).join(".gemini/settings.json"),
-        config.join("opencode/opencode.json"),
-        config.join("opencode/opencode.jsonc"),
-        home.join(".cursor/mcp.json"),
-    ];
-    paths.extend(variable("OPENCODE_CONFIG"));
-    for folder in [config, home.join("Library/Application Support")] {
-        let names =
-            ["Code/User/mcp.json", "Code/User/settings.json", "Claude/claude_desktop_config.json"];
-        paths.extend(names.map(|name| folder.join(name)));
-    }
+    let mut paths: Vec<_> =
+        Agent::value_variants().iter().flat_map(|agent| agent.files(&search.home)).collect();
+    // Where VS Code kept its servers before they had a file of their own.
+    let former = Agent::Vscode.files(&search.home).into_iter();
+    paths.extend(former.map(|path| path.with_file_name("settings.json")));
     for path in paths {
         let Some(text) = search.own_file(&path) else { continue };
         let settings = parse(search, &path, &text);

@@ -20,7 +20,7 @@ use super::{
     sighting::Sighting,
     workspace::{Holders, Workspace},
 };
-use crate::home::{user_home, variable};
+use crate::home::{config_folder, user_home};
 
 pub struct Search {
     pub workspace: Option<Workspace>,
@@ -77,7 +77,7 @@ impl Search {
     }
 
     fn config(&self) -> PathBuf {
-        variable("XDG_CONFIG_HOME").unwrap_or_else(|| self.home.join(".config"))
+        config_folder(&self.home)
     }
 
     /// The person's own files may be links, as long as an agent here could not have written them.

@@ -11,13 +11,14 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 
-use crate::import::{files, sources::Search};
+use crate::{
+    home::SYSTEM_FOLDERS,
+    import::{files, sources::Search},
+};
 
 pub const CONFIG: &str = ".ssh/config";
 pub const INPUT: &str = "/dev/stdin";
 const SYSTEM_CONFIG: &str = "/etc/ssh/ssh_config";
-/// Not `PATH`, which may lead to a folder that an agent can write.
-const FOLDERS: [&str; 4] = ["/usr/bin", "/bin", "/usr/local/bin", "/run/current-system/sw/bin"];
 /// Either would look the host up, even with `-G`.
 const NO_LOOKUP: [&str; 2] = ["-oCanonicalizeHostname=no", "-oCanonicalizePermittedCNAMEs=none"];
 /// Borrows a setting that is of no use here, to learn the account that `ssh` expands paths for.
@@ -128,8 +129,11 @@ pub fn run(search: &Search, name: &str, words: &[&str], input: &[u8]) -> Result<
 }
 
 fn program(name: &str) -> Result<PathBuf> {
-    let found = FOLDERS.iter().map(|folder| Path::new(folder).join(name)).find(|it| it.exists());
-    found.with_context(|| format!("`{name}` is not in {}; install it there", FOLDERS.join(", ")))
+    let found =
+        SYSTEM_FOLDERS.iter().map(|folder| Path::new(folder).join(name)).find(|it| it.exists());
+    found.with_context(|| {
+        format!("`{name}` is not in {}; install it there", SYSTEM_FOLDERS.join(", "))
+    })
 }
 
 /// The log doubles a backslash, and writes a byte outside ASCII as `\303`.
