@@ -96,6 +96,11 @@ pub enum Event<'a> {
         place: String,
         key: Option<String>,
     },
+    /// The first addresses and tags that were taken out of a model's reply.
+    Sanitized {
+        id: String,
+        removed: Vec<String>,
+    },
     /// Written before esclusa runs a secret's command or calls a token endpoint.
     Obtaining {
         credential: String,

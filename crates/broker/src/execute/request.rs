@@ -23,6 +23,7 @@ use crate::{
     mcp::learn_from_reply,
     outbound::Lookout,
     permit::Cleared,
+    sanitized,
     scrub::issued::Suspicion,
     submit::{Ruling, refusal},
 };
@@ -36,8 +37,21 @@ impl Permit {
         upgrade: Option<OnUpgrade>,
     ) -> Result<Response<Stream>, Refusal> {
         let (Cleared { action, rest, mut ruling, unasked }, mut ending) = self.spend();
+        let is_shown = |request: &HttpRequest| {
+            ruling.meaning.traffic == Traffic::Inference && !sanitized::asks_for_data(request)
+        };
+        let sanitizer = ruling
+            .rules
+            .policy
+            .sanitizer
+            .as_ref()
+            .filter(|_| action.http().is_some_and(is_shown))
+            .cloned();
         let answered = match action {
-            Action::Http(request) => {
+            Action::Http(mut request) => {
+                if sanitizer.is_some() {
+                    request.headers.remove(header::ACCEPT_ENCODING);
+                }
                 ask_service(request, rest, &mut ruling, unasked, session, &mut ending).await
             }
             _ => Err(cut_short()),
@@ -58,25 +72,19 @@ impl Permit {
         }
         // A login that was allowed for one session passes nothing on.
         let learns = meaning.traffic == Traffic::Login && (meaning.logins_last || !unasked);
-        let learner =
-            meaning.service.filter(|_| learns).map(|service| (service, ending.id.clone()));
-        let lister = meaning
-            .mcp
-            .filter(|it| it.method == "tools/list")
-            .map(|it| (it.server, ending.id.clone()));
+        let id = ending.id.clone();
         let response = reply::pass(response, passing, ending, links, reusable)
             .map_err(|(mut ending, why)| fail(&mut ending, &rules, why))?;
-        if let Some((server, id)) = lister {
-            return learn_from_reply(response, &server, session)
-                .await
-                .map_err(|why| refusal(&id, why, None));
-        }
-        match learner {
-            Some((service, id)) => learn_login(response, &service.name, session)
-                .await
-                .map_err(|why| refusal(&id, why, None)),
-            None => Ok(response),
-        }
+        let read = if let Some(list) = meaning.mcp.filter(|it| it.method == "tools/list") {
+            Box::pin(learn_from_reply(response, &list.server, session)).await
+        } else if let Some(service) = meaning.service.filter(|_| learns) {
+            Box::pin(learn_login(response, &service.name, session)).await
+        } else if let Some(sanitizer) = sanitizer {
+            Box::pin(sanitized::pass(response, sanitizer, session, &id)).await
+        } else {
+            Ok(response)
+        };
+        read.map_err(|why| refusal(&id, why, None))
     }
 }
 

@@ -5,9 +5,9 @@ use std::{collections::HashMap, sync::Arc};
 use bytes::Bytes;
 use esclusa_gate::{Objection, policy::web_url};
 use esclusa_protocol::{Body, Code, HttpRequest};
-use futures_util::{StreamExt, stream::BoxStream};
-use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, StatusCode, Uri, header};
-use http_body_util::{BodyExt, Limited};
+
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, StatusCode, Uri};
+
 use rmcp::{
     model::ClientJsonRpcMessage,
     transport::streamable_http_client::{
@@ -15,20 +15,18 @@ use rmcp::{
         StreamableHttpError, StreamableHttpPostResponse,
     },
 };
-use sse_stream::{Sse, SseStream};
 
 use crate::{
     Brief, Session, Stream,
     body::{LARGEST_HELD, MEMORY, hold},
+    events::{Events, events, has_events},
     execute::failure,
 };
 
 const SESSION_ID: &str = "mcp-session-id";
-const EVENTS: &str = "text/event-stream";
 
 type Error = StreamableHttpError<Objection>;
 type Headers = HashMap<HeaderName, HeaderValue>;
-pub type Events = BoxStream<'static, Result<Sse, sse_stream::Error>>;
 
 #[derive(Clone)]
 pub struct Carrier(Arc<Session>);
@@ -45,11 +43,6 @@ pub fn objection(error: &(dyn std::error::Error + 'static)) -> Objection {
         Some(Error::Client(objection)) => objection.clone(),
         _ => failure(error),
     }
-}
-
-pub fn events(body: Stream) -> Events {
-    let limited = Limited::new(body, LARGEST_HELD as usize).map_err(std::io::Error::other);
-    SseStream::new(limited).boxed()
 }
 
 impl Carrier {
@@ -108,12 +101,6 @@ impl Carrier {
             reply => Ok(reply),
         }
     }
-}
-
-pub fn has_events(headers: &HeaderMap) -> bool {
-    headers
-        .get(header::CONTENT_TYPE)
-        .is_some_and(|name| name.as_bytes().starts_with(EVENTS.as_bytes()))
 }
 
 impl StreamableHttpClient for Carrier {

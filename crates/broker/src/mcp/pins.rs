@@ -14,7 +14,7 @@ use imara_diff::{Algorithm, BasicLineDiffPrinter, Diff, InternedInput, UnifiedDi
 use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::Value;
 
-use super::http::{events, has_events};
+use crate::events::{events, has_events};
 use crate::{
     Broker, Session, Stream,
     admin::Epoch,

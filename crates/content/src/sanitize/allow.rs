@@ -29,9 +29,9 @@ struct Entry {
 }
 
 impl AllowList {
-    pub fn new(entries: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, BadEntry> {
-        let entry = |text: &str| Entry::parse(text.trim()).ok_or_else(|| BadEntry(text.to_owned()));
-        entries.into_iter().map(|text| entry(text.as_ref())).collect::<Result<_, _>>().map(Self)
+    pub fn add(&mut self, text: &str) -> Result<(), BadEntry> {
+        self.0.push(Entry::parse(text.trim()).ok_or_else(|| BadEntry(text.to_owned()))?);
+        Ok(())
     }
 
     /// A relative address stays on the page's own host.

@@ -109,7 +109,7 @@ impl Pass<'_> {
             is_inert(&label.replace('`', "")) && label.matches('`').count() % 2 == 0
         });
         // Its end of line, if the parser counted that, stays.
-        let span = span.start..span.start + written.trim_end().len();
+        let span = span.start..span.start + written.trim_ascii_end().len();
         match label.zip(self.spelled(address).filter(|it| !it.is_empty())) {
             Some((label, spelled)) => {
                 self.replace(span, &format!("[{label}]: {spelled}{}", titled(title)))

@@ -19,12 +19,14 @@ mod code;
 mod html;
 mod inert;
 mod links;
+mod parts;
 mod pass;
 mod stream;
 mod tags;
 
 use allow::AllowList;
 pub use allow::BadEntry;
+pub use parts::Parts;
 use pass::{Ending, Pass};
 use serde::Serialize;
 pub use stream::Stream;
@@ -66,7 +68,13 @@ pub enum Kind {
 impl Sanitizer {
     /// Each entry is `HOST` or `*.HOST`, with any `:PORT` and `/PATH`.
     pub fn new(allow: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, BadEntry> {
-        Ok(Self { allow: AllowList::new(allow)? })
+        let mut sanitizer = Self::default();
+        allow.into_iter().try_for_each(|entry| sanitizer.allow(entry.as_ref()))?;
+        Ok(sanitizer)
+    }
+
+    pub fn allow(&mut self, entry: &str) -> Result<(), BadEntry> {
+        self.allow.add(entry)
     }
 
     pub fn markdown(&self, text: &str) -> Sanitized {
@@ -76,6 +84,11 @@ impl Sanitizer {
     /// For text that arrives a piece at a time.
     pub fn stream(&self) -> Stream {
         Stream::new(self.clone())
+    }
+
+    /// For a reply of several texts.
+    pub fn parts(&self) -> Parts {
+        Parts::new(self.clone())
     }
 
     /// `in_doubt` says that renderers may already disagree on what is code.

@@ -43,9 +43,16 @@ impl Stream {
         out
     }
 
+    /// As `push`, holding nothing back.
+    pub(super) fn flush(&mut self, piece: &str) -> String {
+        self.held += piece;
+        self.tried = 0;
+        if self.held.is_empty() { String::new() } else { self.give(self.held.len()) }
+    }
+
     /// The rest, and all that was removed.
     pub fn finish(mut self) -> super::Sanitized {
-        super::Sanitized { text: self.give(self.held.len()), removed: self.removed }
+        super::Sanitized { text: self.flush(""), removed: self.removed }
     }
 
     /// After the last line, or the last word with nothing open before it. Any cut is safe; these

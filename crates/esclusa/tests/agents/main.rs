@@ -14,5 +14,6 @@ mod mcp;
 mod model;
 mod model_route;
 mod others;
+mod sanitized;
 mod state;
 mod world;

@@ -176,17 +176,14 @@ pub fn choose(terminal: &Pty, question: &str, selected: &str) {
 
 fn installed() -> PathBuf {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../target/peers/agents");
-    assert!(
-        folder.join("installed").exists(),
-        "the agents are missing; run scripts/install-agents"
-    );
+    assert!(folder.join("installed").exists(), "the agents are missing; run scripts/install-peers");
     fs::canonicalize(folder).unwrap()
 }
 
 fn node_folder() -> PathBuf {
     std::env::split_paths(&std::env::var_os("PATH").unwrap())
         .find(|folder| folder.join("node").exists())
-        .expect("Node is missing; install it and run scripts/install-agents")
+        .expect("Node is missing; install it and run scripts/install-peers")
 }
 
 pub fn other_sites(request: &Seen) -> Response<Body> {

@@ -79,6 +79,9 @@ impl Policy {
         for key in self.signing_key.iter() {
             add("Git commits and tags".into(), format!("signed with {}", key.name), "policy");
         }
+        if self.sanitizer.is_some() {
+            add("a model's reply".into(), "is sanitised".into(), "policy");
+        }
         for (hosts, routes) in &self.web {
             routes.iter().for_each(|route| {
                 add(

@@ -23,6 +23,7 @@ pub struct PolicyFile {
     pub web: BTreeMap<HostPattern, WebTable>,
     pub ssh: BTreeMap<Spanned<String>, SshTable>,
     pub git: GitTable,
+    pub sanitize: SanitizeTable,
     pub mcp: BTreeMap<Spanned<String>, McpTable>,
     pub action: BTreeMap<Spanned<String>, NamedAction>,
 }
@@ -31,6 +32,13 @@ pub struct PolicyFile {
 #[serde(default, deny_unknown_fields)]
 pub struct GitTable {
     pub signing_key: Option<Spanned<String>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SanitizeTable {
+    pub replies: bool,
+    pub allow: Vec<Spanned<String>>,
 }
 
 #[derive(Default, Deserialize)]

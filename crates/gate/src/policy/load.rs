@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, ops::Range, sync::Arc};
 
+use esclusa_content::sanitize::Sanitizer;
 use esclusa_protocol::{
     Visible,
     control::{Openings, is_name},
@@ -12,7 +13,7 @@ use toml::Spanned;
 
 use super::{
     Credential, Policy, Service, Source,
-    file::{PolicyFile, ProjectFile, ScopeTable, ServiceTable},
+    file::{PolicyFile, ProjectFile, SanitizeTable, ScopeTable, ServiceTable},
     pack::{PACKS, Pack},
     ssh,
 };
@@ -82,6 +83,14 @@ fn read<T: DeserializeOwned>(text: &str) -> Result<T, Fault> {
         .map_err(|error| Fault(error.span().unwrap_or_default(), error.message().to_owned()))
 }
 
+fn sanitizer(table: &SanitizeTable) -> Result<Option<Sanitizer>, Fault> {
+    let mut sanitizer = Sanitizer::default();
+    for entry in &table.allow {
+        sanitizer.allow(entry.get_ref()).map_err(|error| fault(entry, error.to_string()))?;
+    }
+    Ok(table.replies.then_some(sanitizer))
+}
+
 fn build(file: PolicyFile) -> Result<Policy, Fault> {
     if let Some(version) = file.version.filter(|version| *version.get_ref() != VERSION) {
         return Err(fault(&version, format!("this esclusa reads version {VERSION}; upgrade it")));
@@ -95,6 +104,7 @@ fn build(file: PolicyFile) -> Result<Policy, Fault> {
         limits: file.limits,
         sandbox: file.sandbox,
         scope: Scope::default(),
+        sanitizer: sanitizer(&file.sanitize)?,
         credentials: Vec::new(),
         signing_key: None,
         services: Vec::new(),

@@ -18,6 +18,7 @@ use std::{
     time::Duration,
 };
 
+use esclusa_content::sanitize::Sanitizer;
 use esclusa_protocol::{Authority, Host, HttpRequest, Scheme, control::Openings};
 
 use serde::Deserialize;
@@ -46,6 +47,8 @@ pub struct Policy {
     pub limits: Limits,
     pub sandbox: Openings,
     pub scope: Scope,
+    /// For models' replies.
+    pub sanitizer: Option<Sanitizer>,
     pub credentials: Vec<Arc<Credential>>,
     pub signing_key: Option<Arc<Credential>>,
     services: Vec<Arc<Service>>,
