@@ -102,8 +102,13 @@ impl Meaning {
             .commands
             .iter()
             .rev()
-            .filter_map(|it| Some((it, it.matches(command, given.as_deref(), has_input)?)));
-        let listed = matches.max_by_key(|(template, _)| template.effect.strictness());
+            .filter_map(|it| Some((it, it.matches(command, given.as_deref())?)));
+        // Input is weighed last, so that adding some never brings a milder line into play.
+        let is_git = matches!(speech, Speech::GitFetch { .. } | Speech::GitPush { .. });
+        let listed = matches
+            .max_by_key(|(it, _)| (it.effect.strictness(), it.holds_with_input()))
+            .filter(|(it, _)| is_git || !has_input || it.holds_with_input());
+        let program = given.iter().flatten().next().map_or(command.trim_start(), String::as_str);
         match listed.as_ref().map(|(template, _)| template.effect) {
             Some(Effect::Deny) => {
                 return refuse(Code::DeniedRoute, "the policy denies this command");
@@ -111,7 +116,7 @@ impl Meaning {
             Some(Effect::Mint) => {
                 return refuse(Code::MintsCredential, "this command hands out a credential");
             }
-            _ if command.trim_start().starts_with("git-lfs-") => {
+            _ if program.starts_with("git-lfs-") => {
                 return refuse(
                     Code::MintsCredential,
                     "Git LFS over SSH hands out a token; set `lfs.url` to HTTPS",

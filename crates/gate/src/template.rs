@@ -58,16 +58,13 @@ pub fn words(command: &str) -> Option<Vec<String>> {
 }
 
 impl Template {
-    /// The target, if this names the command. A refusal holds whatever the input.
-    pub fn matches(
-        &self,
-        command: &str,
-        given: Option<&[String]>,
-        has_input: bool,
-    ) -> Option<String> {
-        if has_input && !self.takes_input && self.effect.class() < Class::Irreversible {
-            return None;
-        }
+    /// What refuses, or asks each time, does so whatever the input.
+    pub fn holds_with_input(&self) -> bool {
+        self.takes_input || self.effect.class() >= Class::Irreversible
+    }
+
+    /// The target, if this names the command.
+    pub fn matches(&self, command: &str, given: Option<&[String]>) -> Option<String> {
         let Some(words) = &self.words else {
             return (self.text == command)
                 .then(|| self.target.clone().unwrap_or_else(|| command.into()));

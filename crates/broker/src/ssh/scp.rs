@@ -15,6 +15,8 @@ use crate::{
 
 const MOST_RECORDS: usize = 200_000;
 const LONGEST_PATH: usize = 4096;
+/// Each file's line repeats its folders, so a small upload could make a huge list.
+const LONGEST_LIST: usize = 16 << 20;
 
 #[derive(Default)]
 struct Upload {
@@ -23,6 +25,7 @@ struct Upload {
     left: u64,
     folders: Vec<String>,
     files: Vec<String>,
+    listed: usize,
     read: u64,
     /// The offsets at which the sender waits for a yes.
     pauses: Vec<u64>,
@@ -100,6 +103,7 @@ impl Upload {
                 {
                     return Err(malformed("named a file outside its folder"));
                 }
+                self.listed += path.len();
                 if kind == "D" {
                     self.folders.push((*name).to_owned());
                     self.files.push(format!("{path}/ (mode {mode})"));
@@ -117,9 +121,7 @@ impl Upload {
             _ => return Err(malformed("sent something other than files")),
         }
         self.pauses.push(self.read);
-        if self.pauses.len() > MOST_RECORDS
-            || self.files.len() * self.folders.len() > 10 * MOST_RECORDS
-        {
+        if self.pauses.len() > MOST_RECORDS || self.listed > LONGEST_LIST {
             return Err(Objection::new(Code::TooLarge, "the upload has too many files; use rsync"));
         }
         Ok(())

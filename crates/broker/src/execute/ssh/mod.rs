@@ -230,6 +230,11 @@ async fn listen(
         left = left.checked_sub(bytes.len() as u64).ok_or_else(too_large)?;
         output.send(recorder.scrub(printed)).await.map_err(|_| lost("the caller has gone"))?;
     }
+    if matches!(exit, Some(Exit::Status(0))) && yeses.is_some_and(Semaphore::is_closed) {
+        // The client has had every yes already, so only its exit status can tell it.
+        let why = "the upload stopped, since the host printed something that is not from scp";
+        return Err(Objection::new(Code::UpstreamFailed, why));
+    }
     exit.ok_or_else(|| lost("it gave no exit status"))
 }
 
