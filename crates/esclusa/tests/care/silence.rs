@@ -52,7 +52,7 @@ fn no_command_prints_a_stored_secret() {
                 "vault passphrase" => &[&["--new-passphrase-file", &new]],
                 "vault recover" => &[&["--recovery-key-file", &key, "--new-passphrase-file", &new]],
                 "vault backup" | "vault restore" => &[&[&backup]],
-                "login" => &[&["a"]],
+                "login" | "mcp review" | "policy forget-host" => &[&["a"]],
                 _ => &[&[]],
             };
             for rest in calls {

@@ -37,9 +37,7 @@ fn work(rig: &Rig, docs: &str) -> Vec<String> {
             std::thread::sleep(std::time::Duration::from_millis(100));
             continue;
         };
-        let lasting: &[&str] =
-            if card["class"] == "unknown" { &["--class", "observe"] } else { &["--always"] };
-        rig.ok(&[&["approve", card["id"].as_str().unwrap()], lasting].concat());
+        rig.ok(&["approve", card["id"].as_str().unwrap(), "--always"]);
         asked.push(card["targets"][0].as_str().unwrap().to_owned());
     }
     assert!(agent.wait().unwrap().success(), "{}", fs::read_to_string(log).unwrap());
@@ -58,9 +56,7 @@ fn ordinary_coding_asks_once_for_each_host_and_never_again() {
     outside(&rig, &format!("git remote add origin {}", forge.url("b.test", "/widget.git")));
 
     let site = |mock: &esclusa_testkit::Mock| format!("web:b.test:{}", mock.port);
-    // Git fetches with a POST, which the gate cannot know for a read until a person says so.
-    let fetch = format!("{}/widget.git/git-upload-pack", site(&forge));
-    let expected = [site(&forge), fetch, site(&npm), site(&python), site(&cargo), site(&docs)];
+    let expected = [site(&forge), site(&npm), site(&python), site(&cargo), site(&docs)];
     assert_eq!(work(&rig, &docs.url("b.test", "")), expected);
     let first = recorded(&rig, "/id").len();
 

@@ -1,17 +1,13 @@
 //! Stock Git against `git http-backend`.
 
-use std::{
-    io::Write,
-    path::Path,
-    process::{Command, Stdio},
-    thread,
-};
-
 use base64::{Engine, prelude::BASE64_STANDARD};
-use esclusa_testkit::{Body, Mock, Rig, SECRET, Seen, full};
+use esclusa_testkit::{Mock, Rig, SECRET, full};
 use http::Response;
 
-use crate::support::{inside, noise, outside, service_with, user_with, write};
+use crate::{
+    backend::backend,
+    support::{inside, noise, outside, service_with, user_with, write},
+};
 
 /// Serves `widget.git`, which holds whatever is in the workspace. With a `login`, only to that.
 pub fn host(rig: &Rig, login: Option<String>) -> Mock {
@@ -30,40 +26,6 @@ pub fn host(rig: &Rig, login: Option<String>) -> Mock {
     })
 }
 
-fn backend(served: &Path, search_path: &str, seen: &Seen) -> Response<Body> {
-    let (path, query) = seen.path.split_once('?').unwrap_or((&seen.path, ""));
-    let mut child = Command::new("git")
-        .arg("http-backend")
-        .env_clear()
-        .env("GIT_PROJECT_ROOT", served)
-        .envs([
-            ("PATH", search_path),
-            ("GIT_HTTP_EXPORT_ALL", "1"),
-            ("REMOTE_USER", "bot"),
-            ("REQUEST_METHOD", &seen.method),
-            ("PATH_INFO", path),
-            ("QUERY_STRING", query),
-            ("CONTENT_TYPE", seen.header("content-type")),
-            ("HTTP_CONTENT_ENCODING", seen.header("content-encoding")),
-            ("HTTP_GIT_PROTOCOL", seen.header("git-protocol")),
-        ])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let (mut input, body) = (child.stdin.take().unwrap(), seen.body.clone());
-    thread::spawn(move || input.write_all(&body));
-    let mut output = child.wait_with_output().unwrap().stdout;
-    let body = output.split_off(output.windows(4).position(|end| end == b"\r\n\r\n").unwrap() + 4);
-    let head = String::from_utf8(output).unwrap();
-    let fields = head.lines().filter_map(|line| line.split_once(": "));
-    let response = fields.fold(Response::builder(), |response, (name, value)| match name {
-        "Status" => response.status(&value[..3]),
-        _ => response.header(name, value),
-    });
-    response.body(full(body)).unwrap()
-}
-
 /// A user whose workspace is a clone of a private repository, and the server behind it.
 fn with_private_remote() -> (Rig, Mock) {
     let rig = user_with(&["git"]);
@@ -79,7 +41,7 @@ fn with_private_remote() -> (Rig, Mock) {
     (rig, mock)
 }
 
-const MAY_PUSH: [&str; 2] = ["--allow", "a:widget.git/git-receive-pack"];
+const MAY_PUSH: [&str; 2] = ["--allow", "a:widget@*"];
 
 #[test]
 fn git_clones_a_private_repository_with_no_credential_of_its_own() {
@@ -105,8 +67,6 @@ fn a_large_push_that_waited_for_a_person_arrives_whole() {
     write(&rig.work, "large", noise(5 << 20));
     let mut shell = rig.shell(&[]);
     shell.begin("git add large; git commit -qm large; git push -q origin main; git rev-parse HEAD");
-    // Git tries the route with an empty request before it sends a large one.
-    rig.answer(&["approve"]);
     rig.answer(&["approve"]);
     let pushed = shell.result();
     assert_eq!(outside(&rig, "git -C ../served/widget.git rev-parse main"), pushed);
