@@ -154,8 +154,7 @@ impl Reader {
                 break;
             }
         }
-        let stored =
-            InSpool { spool: &self.spool, start, last: RefCell::new((u64::MAX, Bytes::new())) };
+        let stored = InSpool { spool: &self.spool, start, recent: RefCell::default() };
         let pack = reader.map_or_else(
             || Ok(Pack::empty(&self.commands)),
             |it| it.finish(&stored, &mut self.search),
@@ -223,21 +222,29 @@ impl Look for Search {
     }
 }
 
+const KEPT_PIECES: usize = 32;
+
 /// The pack, which follows the commands.
 struct InSpool<'a> {
     spool: &'a Spool,
     start: u64,
-    last: RefCell<(u64, Bytes)>,
+    /// A delta and its base are read by turns. The newest is last.
+    recent: RefCell<Vec<(u64, Bytes)>>,
 }
 
 impl Stored for InSpool<'_> {
     fn read_at(&self, offset: u64, into: &mut [u8]) -> io::Result<usize> {
-        let (at, mut last) = (self.start.saturating_add(offset), self.last.borrow_mut());
+        let (at, mut recent) = (self.start.saturating_add(offset), self.recent.borrow_mut());
         let index = at / PIECE as u64;
-        if last.0 != index {
-            *last = (index, self.spool.piece(index)?);
+        let piece = match recent.iter().position(|it| it.0 == index) {
+            Some(place) => recent.remove(place).1,
+            None => self.spool.piece(index)?,
+        };
+        if recent.len() == KEPT_PIECES {
+            recent.remove(0);
         }
-        io::Read::read(&mut last.1.get((at % PIECE as u64) as usize..).unwrap_or_default(), into)
+        recent.push((index, piece.clone()));
+        io::Read::read(&mut piece.get((at % PIECE as u64) as usize..).unwrap_or_default(), into)
     }
 }
 

@@ -55,7 +55,7 @@ pub fn without_passphrase(value: Hidden, called: &str, file: Option<&Path>) -> R
         }
     });
     let opened = esclusa_broker::unlock_key(&value, &passphrase);
-    Ok(opened.context("that passphrase does not open the key; nothing was stored")?.into())
+    Ok(opened.context("that passphrase does not open the key, and nothing was stored; if it is right, rewrite the key in today's format with `ssh-keygen -p`")?.into())
 }
 
 fn read(daemon: &mut Client, name: &str) -> Result<Hidden> {

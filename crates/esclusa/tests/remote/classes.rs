@@ -86,6 +86,7 @@ over_both! {
         let mut shell = forge.trusted();
         let first = "save a; git push origin main:topic";
         assert_eq!(judged(forge, &mut shell, first), "refused irreversible app:widget@topic");
+                assert!(!rows(&forge.rig).pop().unwrap()["reason"].to_string().contains("push changes CI"));
         let again = "git fetch -q; git push origin main:topic";
         assert_eq!(judged(forge, &mut shell, again), "done mutate app:widget@topic");
     }

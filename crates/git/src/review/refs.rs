@@ -57,7 +57,14 @@ pub fn judge(
         } else if old.is_null() {
             let base =
                 commit(tip).map_or(Some(nothing), |id| base(id, &known, history, &mut bases));
-            (RefChange::Create, compare(base, tip, history, store))
+            match compare(base, tip, history, store) {
+                // Files that look new may be old ones, behind a tip that has not been fetched.
+                Workflows::Changed(_) if known.is_partial && base == Some(nothing) => {
+                    store.gaps.note(Gap::Missing);
+                    (RefChange::Create, Workflows::Unproved)
+                }
+                workflows => (RefChange::Create, workflows),
+            }
         } else {
             let mut known = Known::new(vec![*old], &advertisement.shallow);
             let fresh = history.beyond(commit(tip).as_slice(), &mut known, store);
