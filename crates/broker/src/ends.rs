@@ -42,9 +42,14 @@ impl Session {
     pub async fn start_helper(
         self: &Arc<Self>,
         name: &str,
-        job: Job,
+        mut job: Job,
     ) -> Result<(Helper, tokio::net::UnixStream), Objection> {
         let terms = &self.terms;
+        if terms.parent.is_some() {
+            let why = "an MCP server cannot use other servers, or git_push";
+            return Err(Objection::new(Code::DeniedRoute, why));
+        }
+        job.openings.hide.extend(terms.hide.iter().cloned());
         let launch = Launch {
             process: format!("{name}, for {}", terms.process),
             workspace: terms.workspace.clone(),

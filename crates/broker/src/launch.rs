@@ -84,6 +84,9 @@ impl Broker {
         let StandIns { placeholders, variables, files } = StandIns::new(&rules)?;
         let surroundings = surroundings(launch.environment, &launch.workspace, &openings, policy);
         let listeners = listeners(policy, &scope);
+        let home = home_in(&surroundings.environment);
+        let hide = openings.hide.iter().map(|path| Openings::locate(path, &launch.workspace, home));
+        let hide = hide.chain(launch.passphrase_file).collect();
         let terms = Terms {
             id: random_text(5).map_err(invalid)?,
             process: rules.redact(launch.process),
@@ -101,6 +104,7 @@ impl Broker {
             unneeded: launch.unneeded.iter().map(|call| unneeded(call)).collect::<Reply<_>>()?,
             placeholders,
             parent_proxy: launch.parent_proxy,
+            hide,
             parent,
             agent,
             surroundings,
@@ -182,11 +186,16 @@ fn surroundings(
     {
         environment.retain(|name, _| name == "HOME" || name == "PATH");
     }
-    let home = Path::new(environment.get("HOME").map_or("/", String::as_str));
+    let home = home_in(&environment);
     let opened = openings.write.iter().map(|path| Openings::locate(path, workspace, home));
-    let writable =
-        opened.chain([workspace.to_owned()]).map(|path| path.canonicalize().unwrap_or(path));
+    // A desktop client starts at the root or in the home folder, which no sandbox is given.
+    let workspace = (!home.starts_with(workspace)).then(|| workspace.to_owned());
+    let writable = opened.chain(workspace).map(|path| path.canonicalize().unwrap_or(path));
     Surroundings { writable: writable.collect(), environment }
+}
+
+fn home_in(environment: &BTreeMap<String, String>) -> &Path {
+    Path::new(environment.get("HOME").map_or("/", String::as_str))
 }
 
 fn listeners(policy: &Policy, scope: &Scope) -> Vec<Listener> {

@@ -22,8 +22,8 @@ use parking_lot::Mutex;
 use crate::{
     Brief, Broker, Ends,
     approval::Desk,
-    body::mib,
-    budget::Budget,
+    body::{MEMORY, mib},
+    budget::{Budget, Charge},
     execute::Links,
     git::Remotes,
     invalid,
@@ -75,6 +75,8 @@ pub(crate) struct Terms {
     pub placeholders: Vec<Placeholder>,
     pub parent_proxy: Option<InheritedProxy>,
     pub surroundings: Surroundings,
+    /// What its sandbox hides by name, which no helper may show it.
+    pub hide: Vec<PathBuf>,
     /// The session that this one serves.
     pub parent: Option<Arc<Session>>,
     /// For an agent that no `run` started.
@@ -251,6 +253,11 @@ impl Session {
 
     pub(crate) fn links(&self) -> Arc<Links> {
         self.links.lock().clone()
+    }
+
+    /// For what a door holds in memory on this session's behalf.
+    pub fn room(&self) -> Charge {
+        self.memory.open(MEMORY)
     }
 
     pub(crate) fn spool(&self) -> Spool {

@@ -32,6 +32,7 @@ const READS: [&str; 14] = [
     "logging/setLevel",
 ];
 const PLACE_WORDS: [&str; 5] = ["url", "uri", "link", "href", "endpoint"];
+const NETWORK_SCHEMES: [&str; 7] = ["http:", "https:", "ws:", "wss:", "ftp:", "git://", "ssh://"];
 const MOST_TARGETS: usize = 1000;
 
 type Arguments = Map<String, Value>;
@@ -111,8 +112,8 @@ impl Meaning {
             params.get("name").or(params.get("uri")).and_then(Value::as_str).unwrap_or_default();
         for (header, said) in [("mcp-method", &*method), ("mcp-name", name)] {
             // A name that is not ASCII is encoded there.
-            if request.headers.get_all(header).iter().any(|value| value != said && said.is_ascii())
-            {
+            let is_encoded = header == "mcp-name" && !said.is_ascii();
+            if !is_encoded && request.headers.get_all(header).iter().any(|value| value != said) {
                 return Err(ambiguous(format!("`{header}` and the body disagree")));
             }
         }
@@ -143,10 +144,10 @@ impl Meaning {
                 || method.starts_with("notifications/")
                 || READS.contains(&method);
             self.class = if only_reads { Class::PrivateRead } else { Class::Unknown };
-            let mut places =
+            let places =
                 params.iter().filter(|(key, _)| same_key(key, "uri") || same_key(key, "arguments"));
-            return places
-                .try_for_each(|(_, value)| self.read_destinations(false, value, situation));
+            places.for_each(|(_, value)| self.read_destinations(false, value, situation));
+            return Ok(());
         };
         let empty = Map::new();
         let arguments = match params.get("arguments") {
@@ -205,40 +206,42 @@ impl Meaning {
             self.targets = values.iter().map(|value| Target::new(&server.name, value)).collect();
             self.targets.dedup();
         }
-        let reads = self.class.is_read();
-        arguments.iter().filter(|_| reads).try_for_each(|(key, value)| {
-            self.read_destinations(names_a_place(key), value, situation)
-        })
+        if self.class.is_read() {
+            self.read_fields(arguments, situation);
+        }
+        Ok(())
     }
 
     /// A read that names where to read needs that place in scope too.
-    fn read_destinations(
-        &mut self,
-        is_place: bool,
-        value: &Value,
-        situation: &Situation<'_>,
-    ) -> Result<(), Objection> {
-        let text = match value {
+    fn read_destinations(&mut self, is_place: bool, value: &Value, situation: &Situation<'_>) {
+        match value {
             Value::Array(items) => {
-                return items
-                    .iter()
-                    .try_for_each(|item| self.read_destinations(is_place, item, situation));
+                items.iter().for_each(|item| self.read_destinations(is_place, item, situation))
             }
-            Value::Object(fields) => {
-                return fields.iter().try_for_each(|(key, item)| {
-                    self.read_destinations(names_a_place(key), item, situation)
-                });
-            }
-            Value::String(text) => text.trim(),
-            _ => return Ok(()),
-        };
-        let begins =
-            |start: &str| text.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start));
-        let is_web = begins("http:") || begins("https:");
-        if !(is_web || is_place) || text.is_empty() || begins("file:///") || begins("data:") {
-            return Ok(());
+            Value::Object(fields) => self.read_fields(fields, situation),
+            Value::String(text) => self.read_destination(is_place, text.trim(), situation),
+            _ => {}
         }
-        match web_url(&if is_web { text.to_owned() } else { format!("https://{text}") }) {
+    }
+
+    fn read_fields(&mut self, fields: &Arguments, situation: &Situation<'_>) {
+        for (key, value) in fields {
+            self.read_destination(false, key.trim(), situation);
+            self.read_destinations(names_a_place(key), value, situation);
+        }
+    }
+
+    fn read_destination(&mut self, is_place: bool, text: &str, situation: &Situation<'_>) {
+        // A URL parser skips these, in the scheme too.
+        let letters = text.chars().filter(|it| !it.is_control()).skip_while(|it| *it == ' ');
+        let start = letters.take(8).collect::<String>().to_ascii_lowercase();
+        let has_scheme = NETWORK_SCHEMES.iter().any(|scheme| start.starts_with(scheme));
+        let is_local = start.starts_with("file:///") || start.starts_with("data:");
+        if !(has_scheme || is_place) || text.is_empty() || is_local {
+            return;
+        }
+        let is_whole = has_scheme || text.contains(":/");
+        match web_url(&if is_whole { text.to_owned() } else { format!("https://{text}") }) {
             Ok(_) if situation.task_urls.iter().any(|url| url == text) => {}
             Ok((_, authority, _)) if self.destinations.len() < MOST_TARGETS => {
                 let site = Target::new("web", &authority.site(Scheme::Https).to_string());
@@ -250,7 +253,6 @@ impl Meaning {
                     (Class::Unknown, Some("this read names a place that is no plain web address"))
             }
         }
-        Ok(())
     }
 }
 

@@ -174,11 +174,13 @@ impl Http {
             |key: &str| Some(utf8_percent_encode(&filled.get(key)?.1, RESERVED).to_string());
         let (path, query) = self.url.split_at(self.url.find('?').unwrap_or(self.url.len()));
         // A server would drop such a segment, or climb out by it.
+        let stays =
+            |text: &str| !text.bytes().all(|byte| byte == b'.') && !crate::path::climbs(text);
         let segment =
-            |key: &str| escaped(key).filter(|text| !text.bytes().all(|byte| byte == b'.'));
-        let url = fill(path, segment)
-            .zip(fill(query, escaped))
-            .ok_or("the URL uses a parameter that is undeclared, empty or only dots")?;
+            |key: &str| escaped(key).filter(|_| filled.get(key).is_some_and(|it| stays(&it.1)));
+        let url = fill(path, segment).zip(fill(query, escaped)).ok_or(
+            "the URL uses a parameter that is undeclared, empty, only dots or a path with `..`",
+        )?;
         let method = Method::try_from(&*self.method.trim().to_uppercase())
             .map_err(|error| error.to_string())?;
         let mut request = Request::builder().method(method).uri(web_url(&(url.0 + &url.1))?.2);

@@ -200,6 +200,8 @@ pub struct Launch {
     /// Logins that the agent has saved, which may not be sent elsewhere.
     pub saved_logins: Vec<String>,
     pub parent_proxy: Option<InheritedProxy>,
+    /// No helper of the session may see it either.
+    pub passphrase_file: Option<PathBuf>,
     /// The person's own, for the commands that give secrets.
     pub environment: std::collections::BTreeMap<String, String>,
 }

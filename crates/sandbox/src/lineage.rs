@@ -35,6 +35,12 @@ impl Process {
         Ok(String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect())
     }
 
+    /// Whether it is the system's or the user's first process, which adopts every orphan.
+    pub fn is_init(&self) -> bool {
+        let name = |pid| fs::read(format!("/proc/{pid}/comm")).unwrap_or_default();
+        self.pid().is_ok_and(|pid| pid == 1 || name(pid) == b"systemd\n")
+    }
+
     /// Kills it and all that descends from it now.
     pub fn kill_tree(&self) -> io::Result<()> {
         let ids = fs::read_dir("/proc")?
@@ -44,6 +50,7 @@ impl Process {
         // The daemon is among them if this agent happened to start it.
         let own = Self::open(rustix::process::getpid())?;
         let below: Vec<Self> = below.filter(|it| !it.descends_from(&own).unwrap_or(true)).collect();
-        below.iter().try_for_each(Self::kill)
+        // One that belongs to another user must not save the rest.
+        below.iter().map(Self::kill).fold(Ok(()), Result::and)
     }
 }

@@ -169,9 +169,10 @@ impl Session {
         family.find(|session| session.desk.lock().cards.iter().any(|waiting| waiting.card.id == id))
     }
 
-    pub fn card_of_a_helper(&self) -> Option<String> {
+    pub fn card_of_helper(&self, name: &str) -> Option<String> {
         self.helpers()
             .iter()
+            .filter(|helper| helper.terms.process.split(',').next() == Some(name))
             .find_map(|helper| Some(helper.desk.lock().cards.first()?.card.id.clone()))
     }
 

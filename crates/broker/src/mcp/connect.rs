@@ -1,8 +1,10 @@
 //! A running server, and the SDK's client for it.
 
 use std::{
-    collections::HashMap,
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -10,39 +12,38 @@ use esclusa_gate::{Objection, policy::Reached};
 use esclusa_protocol::Code;
 use parking_lot::Mutex;
 use rmcp::{
-    ErrorData, RoleClient, Service, ServiceError,
-    model::{
-        CallToolRequest, ClientRequest, ClientResult, ErrorCode, Implementation,
-        ProgressNotificationParam, ProgressToken, ProtocolVersion, ServerNotification,
-        ServerRequest,
-    },
+    RoleClient, ServiceError,
+    model::{CallToolRequest, ClientRequest, ProtocolVersion, ServerNotification},
     service::{
-        ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext,
-        PeerRequestOptions, RequestContext, RequestHandle, RunningService, ServiceRole,
+        ClientInitializeError, ClientLifecycleMode, ClientServiceExt, PeerRequestOptions,
+        RequestHandle, RunningService,
     },
 };
 use serde_json::{Value, json};
-use tokio::sync::{broadcast, mpsc};
+use tokio::sync::broadcast;
 
-use super::{Answer, Lines, Upstream, Verdict, http};
-use crate::{Helper, Session, execute::cut_short, rules::Rules, scrub::Sought};
+use super::{
+    Answer, Lines, Progress, helper_name, http,
+    listener::{Listener, scrubbed},
+};
+use crate::{Helper, Session};
 
 /// A server may have to download itself first.
 const PATIENCE: Duration = Duration::from_mins(3);
 
-pub type Progress = mpsc::Sender<ProgressNotificationParam>;
+/// A server, and the client that it is for.
+#[derive(Clone)]
+pub struct Peer {
+    pub name: String,
+    pub session: Arc<Session>,
+    pub notices: broadcast::Sender<ServerNotification>,
+}
 
 pub struct Live {
     client: RunningService<RoleClient, Listener>,
-    reached: Reached,
+    /// Over HTTP, the server no longer knows this session.
+    is_forgotten: Arc<AtomicBool>,
     helper: tokio::sync::Mutex<Option<Helper>>,
-}
-
-/// Hears the server's own messages. It offers it no model, no questions and no folders.
-struct Listener {
-    notices: broadcast::Sender<ServerNotification>,
-    progress: Mutex<HashMap<ProgressToken, Progress>>,
-    is_stale: AtomicBool,
 }
 
 /// Cancels its request if it is dropped before the answer.
@@ -50,8 +51,7 @@ struct Asked<'a>(Option<RequestHandle<RoleClient>>, &'a Listener);
 
 impl Live {
     /// The older handshake comes first, since many servers exit on a request that they do not know.
-    pub async fn start(upstream: &Upstream, rules: &Rules) -> Result<Self, Objection> {
-        let reached = &rules.policy.mcp_server(&upstream.name).ok_or_else(cut_short)?.reached;
+    pub async fn start(upstream: &Peer, reached: &Reached) -> Result<Self, Objection> {
         let starting = async {
             match Self::connect(upstream, reached, ClientLifecycleMode::Initialize).await? {
                 Err((ClientInitializeError::JsonRpcError(_), _)) => {
@@ -87,11 +87,11 @@ impl Live {
     }
 
     async fn connect(
-        upstream: &Upstream,
+        upstream: &Peer,
         reached: &Reached,
         mode: ClientLifecycleMode,
     ) -> Result<Result<Self, (ClientInitializeError, Option<Helper>)>, Objection> {
-        let session = &upstream.session;
+        let (session, is_forgotten) = (&upstream.session, Arc::<AtomicBool>::default());
         let listener = Listener {
             notices: upstream.notices.clone(),
             progress: Mutex::default(),
@@ -99,30 +99,27 @@ impl Live {
         };
         let (client, helper) = match reached {
             Reached::Stdio(job) => {
-                let (helper, socket) = session
-                    .start_helper(&format!("MCP server {}", upstream.name), job.clone())
-                    .await?;
+                let (helper, socket) =
+                    session.start_helper(&helper_name(&upstream.name), job.clone()).await?;
                 let (session, (from, to)) = (session.clone(), socket.into_split());
-                let lines =
-                    Lines::new(from, to, move |line| std::future::ready(scrubbed(&session, line)));
+                let payer = session.clone();
+                let look = move |line: Vec<u8>| std::future::ready(scrubbed(&session, &line));
+                let lines = Lines::new(from, to, move || Some(payer.room()), look);
                 (listener.serve_with_lifecycle(lines, mode).await, Some(helper))
             }
             Reached::Http { url, .. } => {
-                (listener.serve_with_lifecycle(http::transport(session, url), mode).await, None)
+                let transport = http::transport(session, url, is_forgotten.clone());
+                (listener.serve_with_lifecycle(transport, mode).await, None)
             }
         };
         Ok(match client {
-            Ok(client) => Ok(Self { client, reached: reached.clone(), helper: helper.into() }),
+            Ok(client) => Ok(Self { client, is_forgotten, helper: helper.into() }),
             Err(error) => Err((error, helper)),
         })
     }
 
     pub fn has_ended(&self) -> bool {
-        self.client.is_transport_closed()
-    }
-
-    pub fn is_as_in(&self, rules: &Rules, name: &str) -> bool {
-        rules.policy.mcp_server(name).is_some_and(|server| server.reached == self.reached)
+        self.client.is_transport_closed() || self.is_forgotten.load(Ordering::SeqCst)
     }
 
     /// Whether it has said that its tools changed.
@@ -162,9 +159,7 @@ impl Live {
         match answer.await {
             Ok(result) => Ok(Ok(result)),
             Err(ServiceError::McpError(error)) => Ok(Err(error)),
-            Err(ServiceError::TransportSend(error))
-                if matches!(self.reached, Reached::Http { .. }) =>
-            {
+            Err(ServiceError::TransportSend(error)) if http::is_from_carrier(&*error.error) => {
                 Err(http::objection(&*error.error))
             }
             Err(error) => {
@@ -178,17 +173,6 @@ impl Live {
                 ))
             }
         }
-    }
-}
-
-/// A server can read files that hold secrets. With the vault locked, nothing of it passes.
-fn scrubbed(session: &Session, line: Vec<u8>) -> Verdict {
-    match &session.broker.rules().keys {
-        Some(keys) if keys.scrubber.finds(&line, Sought::Unique) => {
-            Verdict::Pass(keys.scrubber.scrub(&line, Sought::Unique).into())
-        }
-        Some(_) => Verdict::Pass(line),
-        None => Verdict::Drop,
     }
 }
 
@@ -211,55 +195,5 @@ impl Drop for Asked<'_> {
             self.1.progress.lock().remove(&handle.progress_token);
             runtime.spawn(handle.cancel(None));
         }
-    }
-}
-
-impl Service<RoleClient> for Listener {
-    async fn handle_request(
-        &self,
-        request: ServerRequest,
-        _: RequestContext<RoleClient>,
-    ) -> Result<ClientResult, ErrorData> {
-        match request {
-            ServerRequest::PingRequest(_) => Ok(ClientResult::empty(())),
-            _ => Err(ErrorData::new(
-                ErrorCode::METHOD_NOT_FOUND,
-                "esclusa passes no request on to its client",
-                None,
-            )),
-        }
-    }
-
-    async fn handle_notification(
-        &self,
-        notice: ServerNotification,
-        _: NotificationContext<RoleClient>,
-    ) -> Result<(), ErrorData> {
-        use ServerNotification as Notice;
-        self.is_stale
-            .fetch_or(matches!(notice, Notice::ToolListChangedNotification(_)), Ordering::SeqCst);
-        match notice {
-            // Whoever is slow to listen misses some.
-            Notice::ProgressNotification(it) => drop(
-                self.progress
-                    .lock()
-                    .get(&it.params.progress_token)
-                    .map(|to| to.try_send(it.params.clone())),
-            ),
-            Notice::ToolListChangedNotification(_)
-            | Notice::PromptListChangedNotification(_)
-            | Notice::ResourceListChangedNotification(_)
-            | Notice::ResourceUpdatedNotification(_)
-            | Notice::LoggingMessageNotification(_) => drop(self.notices.send(notice)),
-            _ => {}
-        }
-        Ok(())
-    }
-
-    fn get_info(&self) -> <RoleClient as ServiceRole>::Info {
-        let mut info = <RoleClient as ServiceRole>::Info::default();
-        info.client_info = Implementation::new("esclusa", env!("CARGO_PKG_VERSION"));
-        info.protocol_version = ProtocolVersion::LATEST_WITH_INITIALIZE;
-        info
     }
 }

@@ -1,6 +1,12 @@
 //! The SDK's streamable HTTP, with every request an action of the session's.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use bytes::Bytes;
 use esclusa_gate::{Objection, policy::web_url};
@@ -9,16 +15,17 @@ use esclusa_protocol::{Body, Code, HttpRequest};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, StatusCode, Uri};
 
 use rmcp::{
-    model::ClientJsonRpcMessage,
+    model::{ClientJsonRpcMessage, ServerJsonRpcMessage},
     transport::streamable_http_client::{
         StreamableHttpClient, StreamableHttpClientTransport, StreamableHttpClientTransportConfig,
         StreamableHttpError, StreamableHttpPostResponse,
     },
 };
 
+use super::listener;
 use crate::{
     Brief, Session, Stream,
-    body::{LARGEST_HELD, MEMORY, hold},
+    body::{LARGEST_HELD, hold},
     events::{Events, events, has_events},
     execute::failure,
 };
@@ -29,18 +36,36 @@ type Error = StreamableHttpError<Objection>;
 type Headers = HashMap<HeaderName, HeaderValue>;
 
 #[derive(Clone)]
-pub struct Carrier(Arc<Session>);
+pub struct Carrier {
+    session: Arc<Session>,
+    is_forgotten: Arc<AtomicBool>,
+}
 
-pub fn transport(session: &Arc<Session>, url: &Uri) -> StreamableHttpClientTransport<Carrier> {
+pub fn transport(
+    session: &Arc<Session>,
+    url: &Uri,
+    is_forgotten: Arc<AtomicBool>,
+) -> StreamableHttpClientTransport<Carrier> {
     let mut config = StreamableHttpClientTransportConfig::with_uri(url.to_string());
     // Otherwise the SDK would send a call a second time, by itself.
     config.reinit_on_expired_session = false;
-    StreamableHttpClientTransport::with_client(Carrier(session.clone()), config)
+    StreamableHttpClientTransport::with_client(
+        Carrier { session: session.clone(), is_forgotten },
+        config,
+    )
+}
+
+pub fn is_from_carrier(error: &(dyn std::error::Error + 'static)) -> bool {
+    error.is::<Error>()
 }
 
 pub fn objection(error: &(dyn std::error::Error + 'static)) -> Objection {
     match error.downcast_ref::<Error>() {
         Some(Error::Client(objection)) => objection.clone(),
+        Some(Error::SessionExpired) => Objection::new(
+            Code::Unreachable,
+            "the server has ended this session; call again for a new one",
+        ),
         _ => failure(error),
     }
 }
@@ -57,6 +82,7 @@ impl Carrier {
         let invalid = |why: String| Error::Client(Objection::new(Code::UpstreamFailed, why));
         let (scheme, authority, url) = web_url(url).map_err(invalid)?;
         let mut headers: HeaderMap = custom.into_iter().collect();
+        let is_post = method == Method::POST;
         let site = authority.site(scheme).to_string();
         let fixed = [
             ("host", Some(&*site)),
@@ -86,8 +112,10 @@ impl Carrier {
             websocket: false,
             body: Body::Held(body),
         };
-        let reply =
-            self.0.request_for(request, Arc::new(Brief { relays: true, ..Brief::default() })).await;
+        let reply = self
+            .session
+            .request_for(request, Arc::new(Brief { relays: true, ..Brief::default() }))
+            .await;
         match reply
             .map_err(|refusal| Error::Client(Objection::new(refusal.code, refusal.reason)))?
         {
@@ -95,7 +123,8 @@ impl Carrier {
                 let why = "the server wants a login; a person can give it a `credential`, or run `esclusa mcp login` with its name";
                 Err(Error::Client(Objection::new(Code::LoginRequired, why)))
             }
-            reply if reply.status() == StatusCode::NOT_FOUND && id.is_some() => {
+            reply if reply.status() == StatusCode::NOT_FOUND && id.is_some() && is_post => {
+                self.is_forgotten.store(true, Ordering::SeqCst);
                 Err(Error::SessionExpired)
             }
             reply => Ok(reply),
@@ -114,6 +143,7 @@ impl StreamableHttpClient for Carrier {
         _: Option<String>,
         headers: Headers,
     ) -> Result<StreamableHttpPostResponse, Error> {
+        let has_session = id.is_some();
         let reply = self
             .send(Method::POST, &url, id, headers, serde_json::to_vec(&message)?.into())
             .await?;
@@ -122,17 +152,26 @@ impl StreamableHttpClient for Carrier {
         if head.status.is_success() && has_events(&head.headers) {
             return Ok(StreamableHttpPostResponse::Sse(events(body), id));
         }
-        let bytes = hold(&mut body, LARGEST_HELD, self.0.memory.open(MEMORY))
-            .await
-            .map_err(Error::Client)?;
-        match serde_json::from_slice(&bytes) {
-            _ if head.status.is_success()
-                && !matches!(message, ClientJsonRpcMessage::Request(_)) =>
-            {
-                Ok(StreamableHttpPostResponse::Accepted)
+        let bytes =
+            hold(&mut body, LARGEST_HELD, self.session.room()).await.map_err(Error::Client)?;
+        let asked = match message {
+            ClientJsonRpcMessage::Request(request) => Some(request.id),
+            _ if head.status.is_success() => return Ok(StreamableHttpPostResponse::Accepted),
+            _ => None,
+        };
+        match listener::message(&bytes) {
+            // An error about the session has no id, and would leave its request waiting.
+            Some(ServerJsonRpcMessage::Error(mut error)) => {
+                let is_about_session =
+                    has_session && error.id != asked && head.status == StatusCode::BAD_REQUEST;
+                self.is_forgotten.fetch_or(is_about_session, Ordering::SeqCst);
+                error.id = asked;
+                Ok(StreamableHttpPostResponse::Json(ServerJsonRpcMessage::Error(error), id))
             }
-            Ok(answer) => Ok(StreamableHttpPostResponse::Json(answer, id)),
-            Err(_) => Err(Error::Client(Objection::new(
+            Some(ServerJsonRpcMessage::Response(answer)) if Some(&answer.id) == asked.as_ref() => {
+                Ok(StreamableHttpPostResponse::Json(ServerJsonRpcMessage::Response(answer), id))
+            }
+            _ => Err(Error::Client(Objection::new(
                 Code::UpstreamFailed,
                 format!("the server answered {}, and not in MCP", head.status),
             ))),

@@ -105,7 +105,8 @@ impl Session {
     ) -> Result<(), Refusal> {
         let is_new = |hop: &SshHost| self.broker.rules().host_keys(hop).is_empty();
         for hop in host.hops().into_iter().filter(|hop| is_new(hop)) {
-            let _one_card = self.pinning.lock().await;
+            // An MCP call may be set aside at its card, and must hold up no other.
+            let _one_card = if brief.is_none() { Some(self.pinning.lock().await) } else { None };
             if is_new(hop) {
                 let action = |step| {
                     Action::Ssh(SshRequest {

@@ -8,7 +8,6 @@
 use std::{borrow::Cow, sync::Arc};
 
 use esclusa_broker::{Answer, Waiting};
-use esclusa_protocol::Refusal;
 use futures_util::future::join_all;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
@@ -17,25 +16,25 @@ use rmcp::{
 };
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-use tokio::sync::{
-    broadcast::{self, error::RecvError},
-    mpsc,
-};
+use tokio::sync::broadcast::{self, error::RecvError};
 
-use super::{Client, names, pending::Call, relay, tools};
+use super::{Client, call::cancelled, names, relay::LIST_WAIT, tools};
 
 const INSTRUCTIONS: &str = "These tools act with the person's credentials, which you never see. Some calls wait for the person's approval. If one is denied, do not look for another way; if one is pending, tell the person and call await_approval.";
 const REVISIONS: [ProtocolVersion; 3] =
     [ProtocolVersion::V_2025_06_18, ProtocolVersion::V_2025_11_25, ProtocolVersion::V_2026_07_28];
-const PROGRESS_AHEAD: usize = 64;
 
 type Context = RequestContext<RoleServer>;
 type Page = Option<PaginatedRequestParams>;
 
 pub struct Handler(pub Arc<Client>);
 
-fn refused(refusal: Refusal) -> CallToolResult {
-    CallToolResult::structured_error(json!(refusal))
+/// Nothing goes on waiting, for a server or for a person, once its client has stopped asking.
+async fn attended<T>(
+    context: &Context,
+    work: impl Future<Output = Result<T, ErrorData>>,
+) -> Result<T, ErrorData> {
+    context.ct.run_until_cancelled(work).await.ok_or_else(cancelled)?
 }
 
 /// The client's `_meta` speaks of this hop alone.
@@ -89,66 +88,8 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (client, name, arguments) =
-            (&self.0, request.name, request.arguments.unwrap_or_default());
-        let session = match client.session() {
-            Ok(session) => session,
-            Err(refusal) => return Ok(refused(refusal).into()),
-        };
-        let key = || {
-            let mut call = json!([name, arguments]);
-            call.sort_all_objects();
-            blake3::hash(call.to_string().as_bytes())
-        };
-        let earlier = if name == tools::AWAIT_APPROVAL {
-            let id = arguments.get("id").and_then(Value::as_str).unwrap_or_default();
-            match (tools::check(&session, &name, &json!(arguments)).await, client.pending.by_id(id))
-            {
-                (Ok(()), Some(call)) => Some(call),
-                (Ok(()), None) => {
-                    return Ok(refused(
-                        tools::invalid(
-                            &session,
-                            &name,
-                            "no call is pending under this id; make the call again",
-                        )
-                        .await,
-                    )
-                    .into());
-                }
-                (Err(refusal), _) => return Ok(refused(refusal).into()),
-            }
-        } else {
-            client.pending.by_key(key)
-        };
-        let call = match earlier {
-            Some(call) => call,
-            None => {
-                let upstream = client.server_of(&session, &name);
-                if upstream.is_none() && !tools::is_own(&name, &session.policy().0) {
-                    let refusal = tools::invalid(&session, &name, "there is no such tool").await;
-                    return Err(ErrorData::invalid_params(refusal.reason, None));
-                }
-                let (waiting, (progress, reports)) =
-                    (Waiting::default(), mpsc::channel(PROGRESS_AHEAD));
-                let (session, name, arguments, waits) =
-                    (session.clone(), name.clone(), arguments.clone(), waiting.clone());
-                let work = async move {
-                    let outcome = match upstream {
-                        Some(upstream) => {
-                            relay::call(&session, &upstream, &name, arguments, &waits, progress)
-                                .await
-                        }
-                        None => {
-                            Box::pin(tools::call(&session, &name, arguments, &waits)).await.map(Ok)
-                        }
-                    };
-                    outcome.unwrap_or_else(|refusal| Ok(refused(refusal)))
-                };
-                Call::new(waiting, reports, Box::pin(work))
-            }
-        };
-        client.pending.attend(call, key, &session, &context).await.map(Into::into)
+        let arguments = request.arguments.unwrap_or_default();
+        self.0.call_tool(&request.name, arguments, &context).await.map(Into::into)
     }
 
     async fn list_prompts(&self, _: Page, _: Context) -> Result<ListPromptsResult, ErrorData> {
@@ -164,10 +105,12 @@ impl ServerHandler for Handler {
     async fn get_prompt(
         &self,
         request: GetPromptRequestParams,
-        _: Context,
+        context: Context,
     ) -> Result<GetPromptResponse, ErrorData> {
-        typed(self.0.about_prompt("prompts/get", onward(request), "/name").await)
-            .map(GetPromptResponse::Complete)
+        typed(
+            attended(&context, self.0.about_prompt("prompts/get", onward(request), "/name")).await,
+        )
+        .map(GetPromptResponse::Complete)
     }
 
     async fn list_resources(&self, _: Page, _: Context) -> Result<ListResourcesResult, ErrorData> {
@@ -189,41 +132,47 @@ impl ServerHandler for Handler {
     async fn read_resource(
         &self,
         request: ReadResourceRequestParams,
-        _: Context,
+        context: Context,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        typed(self.0.about_resource("resources/read", &request.uri, onward(&request)).await)
-            .map(ReadResourceResponse::Complete)
+        let reading = self.0.about_resource("resources/read", &request.uri, onward(&request));
+        typed(attended(&context, reading).await).map(ReadResourceResponse::Complete)
     }
 
     async fn subscribe(
         &self,
         request: SubscribeRequestParams,
-        _: Context,
+        context: Context,
     ) -> Result<(), ErrorData> {
-        self.0.about_resource("resources/subscribe", &request.uri, onward(&request)).await.map(drop)
+        let asking = self.0.about_resource("resources/subscribe", &request.uri, onward(&request));
+        attended(&context, asking).await.map(drop)
     }
 
     async fn unsubscribe(
         &self,
         request: UnsubscribeRequestParams,
-        _: Context,
+        context: Context,
     ) -> Result<(), ErrorData> {
-        self.0
-            .about_resource("resources/unsubscribe", &request.uri, onward(&request))
-            .await
-            .map(drop)
+        let asking = self.0.about_resource("resources/unsubscribe", &request.uri, onward(&request));
+        attended(&context, asking).await.map(drop)
     }
 
     async fn complete(
         &self,
         request: CompleteRequestParams,
-        _: Context,
+        context: Context,
     ) -> Result<CompleteResult, ErrorData> {
         let params = onward(request);
-        typed(match params["ref"]["uri"].as_str() {
-            Some(uri) => self.0.about_resource("completion/complete", uri, params.clone()).await,
-            None => self.0.about_prompt("completion/complete", params, "/ref/name").await,
-        })
+        let asking = async {
+            match params["ref"]["uri"].as_str() {
+                Some(uri) => {
+                    self.0.about_resource("completion/complete", uri, params.clone()).await
+                }
+                None => {
+                    self.0.about_prompt("completion/complete", params.clone(), "/ref/name").await
+                }
+            }
+        };
+        typed(attended(&context, asking).await)
     }
 
     /// A server that keeps no log is no error.
@@ -231,10 +180,9 @@ impl ServerHandler for Handler {
         let (params, waiting) = (onward(request), Waiting::default());
         let session = self.0.session().ok().filter(|session| session.is_authorised());
         let upstreams = session.map(|session| self.0.upstreams(&session)).unwrap_or_default();
-        join_all(
-            upstreams.iter().map(|it| it.request("logging/setLevel", &params, &waiting, None)),
-        )
-        .await;
+        let asking =
+            upstreams.iter().map(|it| it.request("logging/setLevel", &params, &waiting, None));
+        let _ = tokio::time::timeout(LIST_WAIT, join_all(asking)).await;
         Ok(())
     }
 
@@ -269,7 +217,11 @@ impl ServerHandler for Handler {
                 let _ = context.sink().send(notice).await;
             }
         };
-        context.request_context().ct.run_until_cancelled(forward).await;
+        context
+            .request_context()
+            .ct
+            .run_until_cancelled(self.0.hung_up.run_until_cancelled(forward))
+            .await;
         Ok(())
     }
 }

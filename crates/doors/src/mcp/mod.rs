@@ -1,6 +1,8 @@
 //! The MCP server. One client has one of these, with upstream servers of its own.
 
+mod call;
 mod capabilities;
+mod dispatch;
 mod git_push;
 mod handler;
 mod names;
@@ -36,6 +38,8 @@ struct Client {
     resources: Mutex<HashMap<String, String>>,
     pending: pending::Calls,
     notices: broadcast::Sender<ServerNotification>,
+    /// The client's input has ended. It may still read the answers that are under way.
+    hung_up: CancellationToken,
     /// Ends what was begun for this client in the background.
     gone: CancellationToken,
 }
@@ -47,18 +51,20 @@ pub async fn serve_mcp(
     socket: impl Socket,
 ) -> Result<(), BoxError> {
     let (notices, (from, to)) = (broadcast::Sender::new(NOTICES_AHEAD), tokio::io::split(socket));
-    let (upstreams, resources, pending, gone) = Default::default();
+    let (finder, payer) = (session.clone(), session.clone());
+    let room = move || payer().map(|session| session.room());
+    let lines = Lines::new(from, to, room, move |line| check(finder.clone(), line));
+    let (upstreams, resources, gone) = Default::default();
     let client = Arc::new(Client {
         session: session.clone(),
         upstreams,
         resources,
-        pending,
+        pending: pending::Calls::new(lines.ended.clone()),
+        hung_up: lines.ended.clone(),
         gone,
         notices: notices.clone(),
     });
     let _gone = client.gone.clone().drop_guard();
-    let finder = session.clone();
-    let lines = Lines::new(from, to, move |line| check(finder.clone(), line));
     let running = handler::Handler(client.clone()).serve(lines).await?;
     let announcing = async {
         // Only what can change the list, since a token's renewal ticks too.
@@ -66,6 +72,7 @@ pub async fn serve_mcp(
         let mut before = state();
         while changes.changed().await.is_ok() {
             if std::mem::replace(&mut before, state()) != before {
+                client.upstreams.lock().values().for_each(|it| it.retire_if_outdated());
                 let _ = notices
                     .send(ServerNotification::ToolListChangedNotification(Default::default()));
             }
@@ -83,20 +90,15 @@ pub async fn serve_mcp(
 }
 
 /// The SDK's parser is lenient, so what another parser could read differently is refused first.
-async fn check(session: FindSession, line: Vec<u8>) -> Verdict {
-    let why = match Message::parse(&line) {
-        // A call is common, and its own parameters are checked later.
-        Ok(Message { method: Some(method), params: Some(params), id, .. })
-            if method == "tools/call"
-                && params.get("name").is_some_and(Value::is_string)
-                && (id.is_i64() || id.is_string()) =>
-        {
-            return Verdict::Pass(line);
-        }
-        Ok(_) if serde_json::from_slice::<ClientJsonRpcMessage>(&line).is_ok() => {
-            return Verdict::Pass(line);
-        }
-        Ok(_) => "this is not a message of MCP".to_owned(),
+async fn check(session: FindSession, line: Vec<u8>) -> Verdict<ClientJsonRpcMessage> {
+    let why = match Message::parse(&line).map(|message| message.id) {
+        Ok(id) => match serde_json::from_slice(&line) {
+            Ok(ClientJsonRpcMessage::Notification(_)) if !id.is_null() => {
+                "an id is a string or a whole number".to_owned()
+            }
+            Ok(message) => return Verdict::Pass(message),
+            Err(_) => "this is not a message of MCP".to_owned(),
+        },
         Err(why) => why,
     };
     let refusal = match session() {

@@ -12,10 +12,11 @@ use rmcp::{
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Client, names, pending::Outcome, tools::invalid};
+use super::{Client, call::Outcome, names, tools::invalid};
 
 /// Clients give a list about half a minute. A slower server is announced when it is ready.
-const LIST_WAIT: Duration = Duration::from_secs(8);
+pub const LIST_WAIT: Duration = Duration::from_secs(8);
+const MOST_OWNERS: usize = 100_000;
 
 pub fn as_error(refusal: Refusal) -> ErrorData {
     ErrorData::new(
@@ -44,8 +45,11 @@ impl Client {
             let (sender, listed) = tokio::sync::oneshot::channel();
             let listing = async move {
                 own.authorise(&Waiting::default()).await.ok()?;
+                let shown = own.pinned_tools(&upstream.name);
+                let tools = upstream.tools(true, &Waiting::default()).await.ok()?;
+                // With nothing new, a client would list again, and a slow server be late again.
                 let is_late =
-                    sender.send(upstream.tools(true, &Waiting::default()).await.ok()?).is_err();
+                    sender.send(tools).is_err_and(|late| late.iter().any(|it| !shown.contains(it)));
                 let changed = ServerNotification::ToolListChangedNotification(Default::default());
                 is_late.then(|| notices.send(changed).is_ok())
             };
@@ -110,7 +114,11 @@ impl Client {
             .iter()
             .rev()
             .filter_map(|(server, item)| Some((item[field].as_str()?.to_owned(), server.clone())));
-        self.resources.lock().extend(owners);
+        let mut known = self.resources.lock();
+        if known.len() > MOST_OWNERS {
+            known.clear();
+        }
+        known.extend(owners);
         listed.into_iter().flat_map(|(_, item)| serde_json::from_value(item)).collect()
     }
 

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::{capabilities, git_push, requests};
 
 pub const AWAIT_APPROVAL: &str = "await_approval";
+pub const GIT_PUSH: &str = "git_push";
 
 /// Arguments are checked against the very schema that a client is shown.
 #[expect(clippy::expect_used, reason = "built-in data, which every MCP test loads")]
@@ -95,7 +96,7 @@ pub async fn call(
             )
             .await?
         }
-        "git_push" => git_push::push(session, &arguments).await?,
+        GIT_PUSH => git_push::push(session, &arguments).await?,
         _ => {
             requests::run_named(
                 session,

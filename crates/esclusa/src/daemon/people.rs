@@ -46,8 +46,12 @@ impl People {
         Err(Failure::Refused("the passphrase is wrong; try again".into()))
     }
 
+    /// Never the terminal of an agent outside a sandbox: its orphans are there too.
     pub fn remember(&self, peer: &Process) {
-        self.terminals.lock().extend(peer.terminal().map(|terminal| (terminal, SystemTime::now())));
+        let is_shared =
+            |terminal| self.agents(false).iter().any(|it| it.terminal() == Some(terminal));
+        let terminal = peer.terminal().filter(|terminal| !is_shared(*terminal));
+        self.terminals.lock().extend(terminal.map(|terminal| (terminal, SystemTime::now())));
     }
 
     pub fn remembers(&self, peer: &Process, memory: Duration) -> bool {
@@ -64,18 +68,27 @@ impl People {
         let mut agents = self.agents.lock();
         agents.retain(|(agent, _)| agent.strong_count() > 0);
         agents.push((Arc::downgrade(process), confined));
+        drop(agents);
+        if let Some(terminal) = process.terminal().filter(|_| !confined) {
+            self.terminals.lock().remove(&terminal);
+        }
     }
 
     /// Whether it descends from an agent of that kind. No sandbox can see the control socket;
     /// this holds even if one somehow does.
     pub fn is_agent(&self, peer: &Process, confined: bool) -> bool {
-        let agents: Vec<Arc<Process>> = self
-            .agents
+        let is_above = |agent: &Arc<Process>| {
+            peer.descends_from(agent).unwrap_or_else(|_| agent.pid().is_ok())
+        };
+        self.agents(confined).iter().any(is_above)
+    }
+
+    fn agents(&self, confined: bool) -> Vec<Arc<Process>> {
+        self.agents
             .lock()
             .iter()
             .filter(|it| it.1 == confined)
             .filter_map(|it| it.0.upgrade())
-            .collect();
-        agents.iter().any(|agent| peer.descends_from(agent).unwrap_or_else(|_| agent.pid().is_ok()))
+            .collect()
     }
 }

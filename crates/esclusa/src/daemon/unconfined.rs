@@ -2,7 +2,10 @@
 
 use std::{
     io::{self, Read},
-    os::{fd::OwnedFd, unix::net::UnixStream},
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::net::UnixStream,
+    },
     sync::Arc,
 };
 
@@ -27,9 +30,12 @@ pub fn serve(
     given: Launch,
     socket: OwnedFd,
 ) -> io::Result<()> {
-    let agent = Arc::new(caller.parent()?);
+    let parent = caller.parent()?;
+    let (described, process) = (describe(&parent), name_of(&parent));
+    // Or every process would count as the agent's, and be stopped with it.
+    let agent = if parent.is_init() { caller.as_fd().try_clone_to_owned()?.into() } else { parent };
+    let agent = Arc::new(agent);
     daemon.people.add_agent(&agent, false);
-    let (described, process) = (describe(&agent), name_of(&agent));
     let opened = Arc::new(Mutex::new(None::<Arc<Session>>));
     let find = {
         let (daemon, opened) = (daemon.clone(), opened.clone());
@@ -46,6 +52,7 @@ pub fn serve(
                     workspace,
                     environment,
                     parent_proxy,
+                    passphrase_file: given.passphrase_file.clone(),
                     ..Launch::default()
                 };
                 let ends = Arc::new(SessionEnds::new(&daemon, None, Some(agent.clone())));

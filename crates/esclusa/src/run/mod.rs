@@ -148,6 +148,8 @@ fn launch(run: &Run, profile: &Profile, workspace: &Path) -> Result<Launch> {
 pub fn surroundings() -> Launch {
     Launch {
         parent_proxy: inherited_proxy(),
+        passphrase_file: variable(&["ESCLUSA_PASSPHRASE_FILE"])
+            .and_then(|path| std::path::absolute(path).ok()),
         environment: std::env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
             .filter(|(name, _)| name != "ESCLUSA_PASSPHRASE_FILE")

@@ -113,6 +113,9 @@ impl McpTable {
         if name.get_ref().len() > LONGEST_NAME {
             return Err(fault(name, "a server's name has at most 32 characters"));
         }
+        if ["action", "process"].contains(&name.get_ref().as_str()) {
+            return Err(fault(name, "the scope has its own use for this name; choose another"));
+        }
         let is_confined = !self.env.is_empty()
             || !self.allow.is_empty()
             || self.sandbox.is_some()

@@ -1,0 +1,112 @@
+//! Finds what a `tools/call` is for: a call that is waiting already, or a new one.
+
+use std::sync::Arc;
+
+use esclusa_broker::{Session, Waiting, helper_name};
+use esclusa_protocol::Refusal;
+use rmcp::{
+    ErrorData, RoleServer,
+    model::{CallToolResult, JsonObject},
+    service::RequestContext,
+};
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+
+use super::{
+    Client,
+    call::{Call, Outcome},
+    relay, tools,
+};
+
+const PROGRESS_AHEAD: usize = 64;
+/// About what a call, and a value in it, take in memory beyond their text.
+const CALL_BYTES: usize = 32 << 10;
+const VALUE_BYTES: usize = 64;
+
+fn refused(refusal: Refusal) -> Outcome {
+    Ok(CallToolResult::structured_error(json!(refusal)))
+}
+
+fn weight(fields: &JsonObject) -> usize {
+    fn of(value: &Value) -> usize {
+        VALUE_BYTES
+            + match value {
+                Value::String(text) => text.len(),
+                Value::Array(items) => items.iter().map(of).sum(),
+                Value::Object(fields) => weight(fields),
+                _ => 0,
+            }
+    }
+    fields.iter().map(|(key, value)| key.len() + of(value)).sum()
+}
+
+impl Client {
+    pub async fn call_tool(
+        &self,
+        name: &str,
+        arguments: JsonObject,
+        context: &RequestContext<RoleServer>,
+    ) -> Outcome {
+        let session = match self.session() {
+            Ok(session) => session,
+            Err(refusal) => return refused(refusal),
+        };
+        let key = || {
+            let mut call = json!([name, arguments]);
+            call.sort_all_objects();
+            blake3::hash(call.to_string().as_bytes())
+        };
+        let call = if name == tools::AWAIT_APPROVAL {
+            self.awaited(&session, json!(arguments)).await
+        } else if let Some(call) = self.pending.by_key(key) {
+            Ok(call)
+        } else {
+            self.begin(&session, name, arguments.clone()).await?
+        };
+        match call {
+            Ok(call) => self.pending.attend(call, key, &session, context).await,
+            Err(refusal) => refused(refusal),
+        }
+    }
+
+    async fn awaited(&self, session: &Session, arguments: Value) -> Result<Arc<Call>, Refusal> {
+        tools::check(session, tools::AWAIT_APPROVAL, &arguments).await?;
+        let why = "no call is pending under this id; make the call again";
+        match self.pending.by_id(arguments["id"].as_str().unwrap_or_default()) {
+            Some(call) => Ok(call),
+            None => Err(tools::invalid(session, tools::AWAIT_APPROVAL, why).await),
+        }
+    }
+
+    async fn begin(
+        &self,
+        session: &Arc<Session>,
+        name: &str,
+        arguments: JsonObject,
+    ) -> Result<Result<Arc<Call>, Refusal>, ErrorData> {
+        let upstream = self.server_of(session, name);
+        if upstream.is_none() && !tools::is_own(name, &session.policy().0) {
+            let refusal = tools::invalid(session, name, "there is no such tool").await;
+            return Err(ErrorData::invalid_params(refusal.reason, None));
+        }
+        let mut charge = session.room();
+        if let Err(why) = charge.add(CALL_BYTES + weight(&arguments)) {
+            return Ok(Err(session.refuse("MCP", format!("mcp:{name}"), why).await));
+        }
+        let helper = upstream.as_ref().map(|it| helper_name(&it.name));
+        let helper = helper.or_else(|| (name == tools::GIT_PUSH).then(|| name.to_owned()));
+        let (waiting, (progress, reports)) = (Waiting::default(), mpsc::channel(PROGRESS_AHEAD));
+        let (session, name, waits) = (session.clone(), name.to_owned(), waiting.clone());
+        let work = async move {
+            let _charge = charge;
+            let outcome = match upstream {
+                Some(upstream) => {
+                    relay::call(&session, &upstream, &name, arguments, &waits, progress).await
+                }
+                None => Box::pin(tools::call(&session, &name, arguments, &waits)).await.map(Ok),
+            };
+            outcome.unwrap_or_else(refused)
+        };
+        Ok(Ok(Arc::new(Call::new(waiting, helper, reports, Box::pin(work)))))
+    }
+}
