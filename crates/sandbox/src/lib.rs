@@ -31,6 +31,7 @@ mod wire;
 
 pub use error::Error;
 pub use git::index::tracks as is_tracked;
+pub use guard::inherit_hidden;
 pub use guard::names::is_env_path;
 pub use keeper::enter_if_init;
 pub use launch::{Change, Event, Prepared, Remote, Running, prepare};

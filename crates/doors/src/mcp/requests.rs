@@ -117,7 +117,8 @@ pub async fn ssh(
         brief: Some(brief),
     };
     let (output, mut printed) = mpsc::channel(4);
-    let running = async move { session.ssh(call, whole(input), &output).await };
+    // Boxed, so that other calls do not carry its state.
+    let running = Box::pin(async move { session.ssh(call, whole(input), &output).await });
     let collecting = async {
         let mut streams = [(Vec::new(), 0), (Vec::new(), 0)];
         while let Some(next) = printed.recv().await {

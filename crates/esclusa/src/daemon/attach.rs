@@ -19,7 +19,7 @@ use tokio::{
     sync::oneshot,
 };
 
-use super::{Daemon, ends::SessionEnds};
+use super::{Daemon, ends::SessionEnds, roomy_thread};
 
 /// A session that waits for its sandbox.
 pub struct Opened {
@@ -110,6 +110,6 @@ fn start_doors(
         }
     }
     let (serving, ended) = oneshot::channel();
-    thread::Builder::new().name("session".into()).spawn(move || runtime.block_on(ended))?;
+    roomy_thread().name("session".into()).spawn(move || runtime.block_on(ended))?;
     Ok(serving)
 }

@@ -99,13 +99,16 @@ fn claim(home: &Home, lock: File) -> Result<Option<File>> {
     Ok(Some(lock))
 }
 
+/// For one that may serve a session. Unoptimised, SSH below MCP overflows the usual 2 MiB.
+fn roomy_thread() -> thread::Builder {
+    thread::Builder::new().stack_size(8 << 20)
+}
+
 fn accept(listener: &UnixListener, daemon: &Arc<Daemon>) {
     for stream in listener.incoming() {
         let daemon = daemon.clone();
         if stream
-            .and_then(|stream| {
-                thread::Builder::new().spawn(move || connection::serve(&daemon, stream))
-            })
+            .and_then(|stream| roomy_thread().spawn(move || connection::serve(&daemon, stream)))
             .is_err()
         {
             thread::sleep(TICK);

@@ -42,11 +42,9 @@ pub fn review(context: &Context, args: Args) -> Result<bool> {
             .with_context(|| format!("{server} has no tool {name:?}"))?;
         classes[place] = Some(class.parse()?);
     }
-    let width = tools.iter().map(|tool| tool.name.len()).max().unwrap_or(0).min(40);
-    context.report.print(
-        &tools,
-        tools.iter().zip(&classes).flat_map(|(tool, class)| lines(tool, *class, width)),
-    )?;
+    context
+        .report
+        .print(&tools, tools.iter().zip(&classes).flat_map(|(tool, class)| lines(tool, *class)))?;
 
     if classes.iter().all(Option::is_none) && tools.iter().all(|tool| tool.diff.is_none()) {
         return Ok(true);
@@ -63,7 +61,7 @@ pub fn review(context: &Context, args: Args) -> Result<bool> {
     Ok(true)
 }
 
-fn lines(tool: &ToolReview, chosen: Option<Class>, width: usize) -> Vec<String> {
+fn lines(tool: &ToolReview, chosen: Option<Class>) -> Vec<String> {
     let class = match (chosen, &tool.class) {
         (Some(class), _) if tool.suggested == chosen && tool.class.is_none() => format!("{class}?"),
         (Some(class), _) => class.to_string(),
@@ -78,7 +76,7 @@ fn lines(tool: &ToolReview, chosen: Option<Class>, width: usize) -> Vec<String> 
         .diff
         .iter()
         .flat_map(|diff| ["CHANGED since it was pinned:"].into_iter().chain(diff.lines()));
-    [format!("{:<width$}  {class:<13}  {summary}", tool.name)]
+    [format!("{class:<13}  {}: {summary}", tool.name)]
         .into_iter()
         .chain(changes.map(|line| format!("    {line}")))
         .collect()

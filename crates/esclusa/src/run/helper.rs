@@ -23,8 +23,9 @@ pub fn launch(context: &Context) -> Result<u8> {
     drop((talk, errors));
     let plan: Plan = wire.receive::<Reply<_>>()?.context("the daemon has stopped")??;
 
-    let state =
-        context.home.project(&errand.project)?.join("helpers").join(errand.name.replace(' ', "-"));
+    let project = context.home.project(&errand.project)?;
+    let state = context.home.folder(project.join("helpers").join(errand.name.replace(' ', "-")))?;
+    esclusa_sandbox::inherit_hidden(&project, &state)?;
     // A desktop client starts its servers in the home folder or at the root, which no sandbox shows.
     let home = user_home()?;
     let workspace = errand
@@ -34,7 +35,7 @@ pub fn launch(context: &Context) -> Result<u8> {
         Some(folder) => (folder, None),
         None => tempfile::tempdir().map(|empty| (empty.path().to_owned(), Some(empty)))?,
     };
-    let place = Place { workspace, state: context.home.folder(state)? };
+    let place = Place { workspace, state };
     let command = errand.command.into_iter().map(Into::into).collect();
     super::confine(context, command, &Profile::choose(Some("shell"), &[])?, plan, place, wire)
 }

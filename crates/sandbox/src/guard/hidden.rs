@@ -25,7 +25,17 @@ enum Reason {
     Asked,
 }
 
+const LEDGER: &str = "hidden";
 const OPEN: &str = "open";
+
+/// Makes a sandbox with the state `to` hide the files that one with the state `from` remembers.
+pub fn inherit_hidden(from: &Path, to: &Path) -> io::Result<()> {
+    let draft = to.join(LEDGER).with_extension(std::process::id().to_string());
+    match fs::copy(from.join(LEDGER), &draft) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        copied => copied.and_then(|_| fs::rename(draft, to.join(LEDGER))),
+    }
+}
 
 pub struct Hidden {
     roots: Vec<PathBuf>,
@@ -41,7 +51,7 @@ pub struct Hidden {
 
 impl Hidden {
     pub fn recall(view: &View, roots: &[PathBuf]) -> Self {
-        let ledger = view.state.join("hidden");
+        let ledger = view.state.join(LEDGER);
         let stored = fs::read(&ledger).unwrap_or_default();
         let asked = [view.hide.as_slice(), &view.private].concat();
         let mut records: Vec<Record> = postcard::from_bytes(&stored).unwrap_or_default();

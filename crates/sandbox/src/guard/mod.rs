@@ -17,6 +17,8 @@ mod sweep;
 mod watch;
 mod worktrees;
 
+pub use hidden::inherit_hidden;
+
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsString;
 use std::os::fd::{AsFd, BorrowedFd};
