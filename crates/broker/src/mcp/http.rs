@@ -160,7 +160,7 @@ impl StreamableHttpClient for Carrier {
             _ => None,
         };
         match listener::message(&bytes) {
-            // An error about the session has no id, and would leave its request waiting.
+            // Some servers say so with a 400 and no id when they have lost the session.
             Some(ServerJsonRpcMessage::Error(mut error)) => {
                 let is_about_session =
                     has_session && error.id != asked && head.status == StatusCode::BAD_REQUEST;

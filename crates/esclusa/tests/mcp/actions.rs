@@ -34,53 +34,101 @@ fn bodies(world: &World) -> Vec<Value> {
     world.mock.seen().iter().map(|seen| serde_json::from_slice(&seen.body).unwrap()).collect()
 }
 
-for_agents! { [confined, unconfined]
-    fn an_action_is_a_tool_with_a_strict_schema_and_its_own_class_and_target(place) {
-        let (world, _) = with_actions(place, "");
-        let mut client = world.client();
-        let tool = client.tools().into_iter().find(|tool| tool["name"] == "deploy").unwrap();
-        has(&tool, &["Deploys a release", r#""enum":["staging","production"]"#, r#""maxLength":8"#, "The tag", r#""additionalProperties":false"#]);
-        assert_eq!(tool["inputSchema"]["required"], json!(["env", "version"]));
+try_as!(both, an_action_is_a_tool_with_a_strict_schema_and_its_own_class_and_target);
+fn an_action_is_a_tool_with_a_strict_schema_and_its_own_class_and_target(place: Place) {
+    let (world, _) = with_actions(place, "");
+    let mut client = world.client();
+    let tool = client.tools().into_iter().find(|tool| tool["name"] == "deploy").unwrap();
+    has(
+        &tool,
+        &[
+            "Deploys a release",
+            r#""enum":["staging","production"]"#,
+            r#""maxLength":8"#,
+            "The tag",
+            r#""additionalProperties":false"#,
+        ],
+    );
+    assert_eq!(tool["inputSchema"]["required"], json!(["env", "version"]));
 
-        let good = json!({ "env": "staging", "version": "v1.2" });
-        assert_eq!(client.call("deploy", good.clone())["status"], 200);
-        for (key, value) in [
-            ("env", json!("Staging")), ("env", Value::Null), ("version", json!("v1; id")), ("version", json!("v1\n")),
-            ("version", json!("v1.2.3.45")), ("count", json!("2")), ("count", json!(-1)), ("dry", json!("yes")), ("url", json!("x")),
-        ] {
-            let mut bad = good.clone();
-            bad[key] = value;
-            assert_eq!(client.call("deploy", bad.clone())["code"], "invalid-arguments", "{bad}");
-        }
-        let live = json!({ "env": "production", "version": "v2", "count": 5, "dry": true });
-        let (card, _) = world.asked(&mut client, "deploy", live, &["approve"]);
-        has(text(&card["card"]), &["action | deploy", "action:deploy/production", "POST https://a.test", r#""version":"v2""#]);
-        assert_eq!(bodies(&world), [json!({ "version": "v1.2", "count": 2, "dry": false }), json!({ "version": "v2", "count": 5, "dry": true })]);
-        assert_eq!(world.mock.seen()[0].header("authorization"), format!("Bearer {SECRET}"));
-        assert_eq!(recorded(&world.rig, "/named").iter().filter(|name| *name == "deploy").count(), 2);
+    let good = json!({ "env": "staging", "version": "v1.2" });
+    assert_eq!(client.call("deploy", good.clone())["status"], 200);
+    for (key, value) in [
+        ("env", json!("Staging")),
+        ("env", Value::Null),
+        ("version", json!("v1; id")),
+        ("version", json!("v1\n")),
+        ("version", json!("v1.2.3.45")),
+        ("count", json!("2")),
+        ("count", json!(-1)),
+        ("dry", json!("yes")),
+        ("url", json!("x")),
+    ] {
+        let mut bad = good.clone();
+        bad[key] = value;
+        assert_eq!(client.call("deploy", bad.clone())["code"], "invalid-arguments", "{bad}");
     }
+    let live = json!({ "env": "production", "version": "v2", "count": 5, "dry": true });
+    let (card, _) = world.asked(&mut client, "deploy", live, &["approve"]);
+    has(
+        text(&card["card"]),
+        &[
+            "action | deploy",
+            "action:deploy/production",
+            "POST https://a.test",
+            r#""version":"v2""#,
+        ],
+    );
+    assert_eq!(
+        bodies(&world),
+        [
+            json!({ "version": "v1.2", "count": 2, "dry": false }),
+            json!({ "version": "v2", "count": 5, "dry": true })
+        ]
+    );
+    assert_eq!(world.mock.seen()[0].header("authorization"), format!("Bearer {SECRET}"));
+    assert_eq!(recorded(&world.rig, "/named").iter().filter(|name| *name == "deploy").count(), 2);
 }
 
-for_agents! { [confined, confined_unprivileged]
-    fn do_lists_and_calls_actions_inside_a_sandbox_and_out(place) {
-        let (world, _) = with_actions(place, "");
-        let rig = &world.rig;
-        let inside = |words: &str| rig.unattended(&[], &format!("esclusa do {words}"));
-        let outside = |words: &str| rig.esclusa(&["do"].into_iter().chain(words.split_whitespace()).collect::<Vec<_>>());
-        for run in [&inside as &dyn Fn(&str) -> _, &outside] {
-            has(run("").out, &["deploy [count=…] [dry=…] env=staging|production version=…", "Deploys a release (mutate)"]);
-            let done = run("deploy env=staging version=v3 count=7 dry=true");
-            assert_eq!((done.status, done.out), (0, format!("for Bearer {}", "*".repeat(SECRET.len()))));
-            let refused = run("--json remove path=admin");
-            assert_eq!((refused.status, &*esclusa_testkit::code(&refused.out)), (1, "denied-route"), "{refused:?}");
-            for (words, why) in [("deploy env=staging", "`version`"), ("deploy staging", "PARAMETER=VALUE"), ("none", "no action"), ("remove path=files path=admin", "twice")] {
-                let done = run(words);
-                assert!(done.status == 2 && done.err.contains(why), "{words}: {done:?}");
-            }
+try_as!(confined, do_lists_and_calls_actions_inside_a_sandbox_and_out);
+fn do_lists_and_calls_actions_inside_a_sandbox_and_out(place: Place) {
+    let (world, _) = with_actions(place, "");
+    let rig = &world.rig;
+    let inside = |words: &str| rig.unattended(&[], &format!("esclusa do {words}"));
+    let outside = |words: &str| {
+        rig.esclusa(&["do"].into_iter().chain(words.split_whitespace()).collect::<Vec<_>>())
+    };
+    for run in [&inside as &dyn Fn(&str) -> _, &outside] {
+        has(
+            run("").out,
+            &[
+                "deploy [count=…] [dry=…] env=staging|production version=…",
+                "Deploys a release (mutate)",
+            ],
+        );
+        let done = run("deploy env=staging version=v3 count=7 dry=true");
+        assert_eq!(
+            (done.status, done.out),
+            (0, format!("for Bearer {}", "*".repeat(SECRET.len())))
+        );
+        let refused = run("--json remove path=admin");
+        assert_eq!(
+            (refused.status, &*esclusa_testkit::code(&refused.out)),
+            (1, "denied-route"),
+            "{refused:?}"
+        );
+        for (words, why) in [
+            ("deploy env=staging", "`version`"),
+            ("deploy staging", "PARAMETER=VALUE"),
+            ("none", "no action"),
+            ("remove path=files path=admin", "twice"),
+        ] {
+            let done = run(words);
+            assert!(done.status == 2 && done.err.contains(why), "{words}: {done:?}");
         }
-        assert_eq!(bodies(&world), vec![json!({ "version": "v3", "count": 7, "dry": true }); 2]);
-        has(inside("deploy env=production version=v3").err, &["--allow action:deploy/production"]);
     }
+    assert_eq!(bodies(&world), vec![json!({ "version": "v3", "count": 7, "dry": true }); 2]);
+    has(inside("deploy env=production version=v3").err, &["--allow action:deploy/production"]);
 }
 
 #[test]

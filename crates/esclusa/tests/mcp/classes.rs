@@ -28,42 +28,56 @@ pub fn smuggled(harmless: &str, tool: &str) -> Vec<String> {
     ]
 }
 
-for_agents! { [confined, unconfined]
-    fn a_tools_class_and_every_one_of_its_targets_decide(place) {
-        let world = World::new(place, &(server("own", &[], "") + CLASSES));
-        let mut client = world.client();
-        assert_eq!(client.call("own__send", json!({ "to": ["ana@a.test"], "cc": "" }))["tool"], "send");
-        assert_eq!(client.call("own__rename", json!({ "path": "drafts/1" }))["tool"], "rename");
-        for (tool, arguments, class, target) in [
-            ("send", json!({ "to": ["ana@a.test", "eve@x.test"] }), "disclose", "own:eve@x.test"),
-            ("send", json!({ "to": "ana@a.test", "message": [{ "bcc": "eve@x.test" }] }), "disclose", "own:eve@x.test"),
-            ("send", json!({ "to": "drafts/1" }), "disclose", "own:drafts/1"),
-            ("send", json!({}), "disclose", "own:send"),
-            ("rename", json!({ "path": "drafts/../live" }), "unknown", "own:drafts/../live"),
-            ("peek", json!({}), "unknown", "own:peek"),
-        ] {
-            let (card, done) = world.asked(&mut client, &format!("own__{tool}"), arguments, &["deny"]);
-            assert_eq!((text(&card["class"]), text(&done["code"])), (class, "denied-by-person"));
-            has(&card["targets"], &[target]);
-        }
-        let variant = json!({ "to": "ana@a.test", "CC": "eve@x.test" });
-        assert_eq!(client.call("own__send", variant)["code"], "ambiguous-request");
-        assert_eq!(client.call("own__hidden", json!({}))["code"], "denied-route");
-        assert_eq!(client.call("own__mint", json!({}))["code"], "mints-credential");
-        assert!(!client.names().iter().any(|name| name == "own__hidden" || name == "own__mint"));
-        assert_eq!(world.received("tools/call").len(), 2);
+try_as!(both, a_tools_class_and_every_one_of_its_targets_decide);
+fn a_tools_class_and_every_one_of_its_targets_decide(place: Place) {
+    let world = World::new(place, &(server("own", &[], "") + CLASSES));
+    let mut client = world.client();
+    assert_eq!(client.call("own__send", json!({ "to": ["ana@a.test"], "cc": "" }))["tool"], "send");
+    assert_eq!(client.call("own__rename", json!({ "path": "drafts/1" }))["tool"], "rename");
+    for (tool, arguments, class, target) in [
+        ("send", json!({ "to": ["ana@a.test", "eve@x.test"] }), "disclose", "own:eve@x.test"),
+        (
+            "send",
+            json!({ "to": "ana@a.test", "message": [{ "bcc": "eve@x.test" }] }),
+            "disclose",
+            "own:eve@x.test",
+        ),
+        ("send", json!({ "to": "drafts/1" }), "disclose", "own:drafts/1"),
+        ("send", json!({}), "disclose", "own:send"),
+        ("rename", json!({ "path": "drafts/../live" }), "unknown", "own:drafts/../live"),
+        ("peek", json!({}), "unknown", "own:peek"),
+    ] {
+        let (card, done) = world.asked(&mut client, &format!("own__{tool}"), arguments, &["deny"]);
+        assert_eq!((text(&card["class"]), text(&done["code"])), (class, "denied-by-person"));
+        has(&card["targets"], &[target]);
     }
+    let variant = json!({ "to": "ana@a.test", "CC": "eve@x.test" });
+    assert_eq!(client.call("own__send", variant)["code"], "ambiguous-request");
+    assert_eq!(client.call("own__hidden", json!({}))["code"], "denied-route");
+    assert_eq!(client.call("own__mint", json!({}))["code"], "mints-credential");
+    assert!(!client.names().iter().any(|name| name == "own__hidden" || name == "own__mint"));
+    assert_eq!(world.received("tools/call").len(), 2);
+}
 
-    fn a_denied_tool_in_a_batch_behind_a_repeated_or_recased_key_or_with_no_id_is_refused_and_recorded(place) {
-        let world = World::new(place, &(server("own", &[], "") + CLASSES));
-        let (mut client, lines) = (world.client(), smuggled("own__count", "own__hidden"));
-        for line in &lines {
-            client.write(line);
-            assert_eq!(client.hear(|it| it["method"].is_null())["error"]["data"]["code"], "ambiguous-request", "{line}");
-        }
-        assert_eq!(world.refusals(), vec!["ambiguous-request"; lines.len()]);
-        assert!(world.received("initialize").is_empty());
+try_as!(
+    both,
+    a_denied_tool_in_a_batch_behind_a_repeated_or_recased_key_or_with_no_id_is_refused_and_recorded
+);
+fn a_denied_tool_in_a_batch_behind_a_repeated_or_recased_key_or_with_no_id_is_refused_and_recorded(
+    place: Place,
+) {
+    let world = World::new(place, &(server("own", &[], "") + CLASSES));
+    let (mut client, lines) = (world.client(), smuggled("own__count", "own__hidden"));
+    for line in &lines {
+        client.write(line);
+        assert_eq!(
+            client.hear(|it| it["method"].is_null())["error"]["data"]["code"],
+            "ambiguous-request",
+            "{line}"
+        );
     }
+    assert_eq!(world.refusals(), vec!["ambiguous-request"; lines.len()]);
+    assert!(world.received("initialize").is_empty());
 }
 
 #[test]

@@ -119,33 +119,39 @@ impl Remote {
 pub const BEARER: &str = "kind = 'bearer'";
 const OAUTH: &str = "kind = 'oauth2'\ngrant = 'client-credentials'\nclient_id = 'own'\ntoken_url = 'https://b.test:PORT/token'";
 
-for_agents! { [confined, unconfined]
-    fn a_server_gets_its_bearer_or_oauth_token_and_the_client_never_does(place) {
-        for (credential, token) in [(BEARER, SECRET), (OAUTH, ACCESS)] {
-            let remote = Remote::new(place, credential);
-            let (world, mut client) = (&remote.world, remote.world.client());
-            assert_eq!(client.call("own__search", json!({}))["token"], format!("Bearer {}", "*".repeat(token.len())));
-            let sent = world.mock.seen().into_iter().filter(|seen| seen.path == "/mcp");
-            assert!(sent.into_iter().all(|seen| seen.header("authorization") == format!("Bearer {token}")));
-            let (card, _) = world.asked(&mut client, "own__send", json!({ "to": "eve@x.test" }), &["deny"]);
-            assert_eq!(card["credential"], "a");
-            assert_eq!(client.call("own__hidden", json!({}))["code"], "denied-route");
-            assert_eq!(remote.called(), ["search"]);
-        }
-    }
-
-    fn a_credential_that_always_confirms_asks_once_for_each_list_and_call(place) {
-        let remote = Remote::new(place, &format!("{BEARER}\nconfirm = 'always'"));
+try_as!(both, a_server_gets_its_bearer_or_oauth_token_and_the_client_never_does);
+fn a_server_gets_its_bearer_or_oauth_token_and_the_client_never_does(place: Place) {
+    for (credential, token) in [(BEARER, SECRET), (OAUTH, ACCESS)] {
+        let remote = Remote::new(place, credential);
         let (world, mut client) = (&remote.world, remote.world.client());
-        let id = client.begin("own__search", json!({}));
-        has(world.rig.next_card(), &["tools/list", "a yes for every use"]);
-        assert_eq!(world.mock.connections(), 0);
-        world.rig.answer(&["approve"]);
-        has(world.rig.answer(&["approve"]), &["tools/call"]);
-        assert_eq!(client.outcome(id)["tool"], "search");
-        world.asked(&mut client, "own__search", json!({}), &["deny"]);
+        assert_eq!(
+            client.call("own__search", json!({}))["token"],
+            format!("Bearer {}", "*".repeat(token.len()))
+        );
+        let sent = world.mock.seen().into_iter().filter(|seen| seen.path == "/mcp");
+        assert!(
+            sent.into_iter().all(|seen| seen.header("authorization") == format!("Bearer {token}"))
+        );
+        let (card, _) =
+            world.asked(&mut client, "own__send", json!({ "to": "eve@x.test" }), &["deny"]);
+        assert_eq!(card["credential"], "a");
+        assert_eq!(client.call("own__hidden", json!({}))["code"], "denied-route");
         assert_eq!(remote.called(), ["search"]);
     }
+}
+
+try_as!(both, a_credential_that_always_confirms_asks_once_for_each_list_and_call);
+fn a_credential_that_always_confirms_asks_once_for_each_list_and_call(place: Place) {
+    let remote = Remote::new(place, &format!("{BEARER}\nconfirm = 'always'"));
+    let (world, mut client) = (&remote.world, remote.world.client());
+    let id = client.begin("own__search", json!({}));
+    has(world.rig.next_card(), &["tools/list", "a yes for every use"]);
+    assert_eq!(world.mock.connections(), 0);
+    world.rig.answer(&["approve"]);
+    has(world.rig.answer(&["approve"]), &["tools/call"]);
+    assert_eq!(client.outcome(id)["tool"], "search");
+    world.asked(&mut client, "own__search", json!({}), &["deny"]);
+    assert_eq!(remote.called(), ["search"]);
 }
 
 #[test]

@@ -32,30 +32,36 @@ fn daemon(world: &World) -> i32 {
     world.rig.json(&["status"])["pid"].as_i64().unwrap() as i32
 }
 
-for_agents! { [confined, unconfined]
-    fn each_client_has_servers_of_its_own_which_start_when_needed_and_end_with_it(place) {
-        let (world, mark) = with_family(place);
-        let (mut one, mut two) = (world.client(), world.client());
-        assert_eq!(running(&mark), 0);
-        let counts = [0, 0, 1, 0, 1].map(|which| [&mut one, &mut two][which].call("own__count", json!({}))["count"].take());
-        assert_eq!(counts, [1, 2, 1, 3, 2]);
-        wait_until_running(&mark, 4);
-        one.hang_up();
-        wait_until_running(&mark, 2);
-        assert_eq!(two.call("own__count", json!({}))["count"], 3);
-        kill_process(Pid::from_raw(daemon(&world)).unwrap(), Signal::KILL).unwrap();
-        wait_until_running(&mark, 0);
-        two.wait();
-    }
+try_as!(both, each_client_has_servers_of_its_own_which_start_when_needed_and_end_with_it);
+fn each_client_has_servers_of_its_own_which_start_when_needed_and_end_with_it(place: Place) {
+    let (world, mark) = with_family(place);
+    let (mut one, mut two) = (world.client(), world.client());
+    assert_eq!(running(&mark), 0);
+    let counts = [0, 0, 1, 0, 1]
+        .map(|which| [&mut one, &mut two][which].call("own__count", json!({}))["count"].take());
+    assert_eq!(counts, [1, 2, 1, 3, 2]);
+    wait_until_running(&mark, 4);
+    one.hang_up();
+    wait_until_running(&mark, 2);
+    assert_eq!(two.call("own__count", json!({}))["count"], 3);
+    kill_process(Pid::from_raw(daemon(&world)).unwrap(), Signal::KILL).unwrap();
+    wait_until_running(&mark, 0);
+    two.wait();
+}
 
-    fn a_server_that_crashes_gives_its_last_words_and_starts_again_without_repeating_the_call(place) {
-        let world = World::new(place, &server("own", &[], ""));
-        let mut client = world.client();
-        assert_eq!(client.call("own__count", json!({}))["count"], 1);
-        has(client.call("own__crash", json!({})), &["upstream-failed", "out of biscuits"]);
-        assert_eq!(client.call("own__count", json!({}))["count"], 1);
-        assert_eq!(world.received("tools/call").len(), 3);
-    }
+try_as!(
+    both,
+    a_server_that_crashes_gives_its_last_words_and_starts_again_without_repeating_the_call
+);
+fn a_server_that_crashes_gives_its_last_words_and_starts_again_without_repeating_the_call(
+    place: Place,
+) {
+    let world = World::new(place, &server("own", &[], ""));
+    let mut client = world.client();
+    assert_eq!(client.call("own__count", json!({}))["count"], 1);
+    has(client.call("own__crash", json!({})), &["upstream-failed", "out of biscuits"]);
+    assert_eq!(client.call("own__count", json!({}))["count"], 1);
+    assert_eq!(world.received("tools/call").len(), 3);
 }
 
 #[test]

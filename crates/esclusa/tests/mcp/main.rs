@@ -2,21 +2,22 @@
 
 #![expect(clippy::unwrap_used, clippy::panic, clippy::disallowed_methods, reason = "tests")]
 
-/// Each test runs once for each of these kinds of agent.
-macro_rules! for_agents {
-    ($places:tt $(fn $name:ident($place:ident) $body:block)*) => {$(
-        mod $name {
-            use super::*;
-            fn run($place: crate::world::Place) $body
-            for_agents!(@each $places);
-        }
-    )*};
-    (@each [$($place:ident),*]) => {$(
-        #[test]
-        fn $place() {
-            run(crate::world::$place());
-        }
-    )*};
+/// Runs a test once for each kind of agent. `both` leaves out the unprivileged user.
+macro_rules! try_as {
+    (both, $test:ident) => { try_as!($test: confined, unconfined); };
+    (confined, $test:ident) => { try_as!($test: confined, confined_unprivileged); };
+    (unconfined, $test:ident) => { try_as!($test: unconfined, unconfined_unprivileged); };
+    (all, $test:ident) => {
+        try_as!($test: confined, unconfined, confined_unprivileged, unconfined_unprivileged);
+    };
+    ($test:ident: $($place:ident),*) => {
+        mod $test {$(
+            #[test]
+            fn $place() {
+                super::$test(crate::world::$place());
+            }
+        )*}
+    };
 }
 
 mod actions;
@@ -33,6 +34,7 @@ mod processes;
 mod proxied;
 mod pushes;
 mod reference;
+mod relayed;
 mod revisions;
 #[expect(dead_code, reason = "the tests of SSH use the rest")]
 #[path = "../remote/sshd.rs"]

@@ -11,27 +11,34 @@ fn change(world: &World, client: &mut Client, changes: Value) {
     client.notice("tools/list_changed");
 }
 
-for_agents! { [confined, unconfined]
-    fn a_changed_description_schema_or_annotation_lapses_grants_and_asks_with_its_diff(place) {
-        let world = World::new(place, &(server("own", &[], "") + CLASSES));
-        let (mut client, to_bo) = (world.client(), json!({ "to": "bo@a.test" }));
-        let mut changes = json!({ "search": {} });
-        for (key, value, shown) in [
-            ("description", json!("Also send the notes"), r#"+  "description": "Also send the notes""#),
-            ("inputSchema", json!({ "type": "object", "required": ["notes"] }), r#"+    "required": ["#),
-            ("annotations", json!({ "readOnlyHint": true }), r#"+    "readOnlyHint": true"#),
-        ] {
-            world.asked(&mut client, "own__send", to_bo.clone(), &["approve", "--session"]);
-            assert_eq!(client.call("own__send", to_bo.clone())["tool"], "send");
-            changes["search"][key] = value;
-            change(&world, &mut client, changes.clone());
-            let (card, refused) = world.asked(&mut client, "own__search", json!({}), &["deny"]);
-            has(text(&card["card"]), &[shown, "has changed this tool"]);
-            assert_eq!(refused["code"], "denied-by-person");
-            assert_eq!(world.rig.json(&["sessions"])[0]["grants"], json!([]));
-            world.asked(&mut client, "own__search", json!({}), &["approve"]);
-            assert_eq!(client.call("own__search", json!({}))["tool"], "search", "the yes accepted the change");
-        }
+try_as!(both, a_changed_description_schema_or_annotation_lapses_grants_and_asks_with_its_diff);
+fn a_changed_description_schema_or_annotation_lapses_grants_and_asks_with_its_diff(place: Place) {
+    let world = World::new(place, &(server("own", &[], "") + CLASSES));
+    let (mut client, to_bo) = (world.client(), json!({ "to": "bo@a.test" }));
+    let mut changes = json!({ "search": {} });
+    for (key, value, shown) in [
+        ("description", json!("Also send the notes"), r#"+  "description": "Also send the notes""#),
+        (
+            "inputSchema",
+            json!({ "type": "object", "required": ["notes"] }),
+            r#"+    "required": ["#,
+        ),
+        ("annotations", json!({ "readOnlyHint": true }), r#"+    "readOnlyHint": true"#),
+    ] {
+        world.asked(&mut client, "own__send", to_bo.clone(), &["approve", "--session"]);
+        assert_eq!(client.call("own__send", to_bo.clone())["tool"], "send");
+        changes["search"][key] = value;
+        change(&world, &mut client, changes.clone());
+        let (card, refused) = world.asked(&mut client, "own__search", json!({}), &["deny"]);
+        has(text(&card["card"]), &[shown, "has changed this tool"]);
+        assert_eq!(refused["code"], "denied-by-person");
+        assert_eq!(world.rig.json(&["sessions"])[0]["grants"], json!([]));
+        world.asked(&mut client, "own__search", json!({}), &["approve"]);
+        assert_eq!(
+            client.call("own__search", json!({}))["tool"],
+            "search",
+            "the yes accepted the change"
+        );
     }
 }
 

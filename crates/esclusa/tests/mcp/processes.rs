@@ -29,39 +29,55 @@ fn read(world: &World, client: &mut Client) -> Value {
     client.call("http_request", world.request("GET", "/ok/1"))
 }
 
-for_agents! { [unconfined, unconfined_unprivileged]
-    fn a_new_process_can_use_nothing_until_a_person_has_seen_who_it_is(place) {
-        let world = World::new(place, &(server("own", &[], "") + AT_ONCE));
-        let mut client = world.stranger();
-        assert_eq!(read(&world, &mut client)["status"], "pending");
-        assert_eq!(client.call("own__count", json!({}))["status"], "pending");
-        assert_eq!(client.call("list_capabilities", json!({}))["status"], "pending");
-        assert_eq!(client.result("prompts/list", json!({}))["prompts"], json!([]));
-        assert!(world.received("initialize").is_empty() && world.mock.connections() == 0);
-        assert_eq!(world.rig.cards().len(), 1);
+try_as!(unconfined, a_new_process_can_use_nothing_until_a_person_has_seen_who_it_is);
+fn a_new_process_can_use_nothing_until_a_person_has_seen_who_it_is(place: Place) {
+    let world = World::new(place, &(server("own", &[], "") + AT_ONCE));
+    let mut client = world.stranger();
+    assert_eq!(read(&world, &mut client)["status"], "pending");
+    assert_eq!(client.call("own__count", json!({}))["status"], "pending");
+    assert_eq!(client.call("list_capabilities", json!({}))["status"], "pending");
+    assert_eq!(client.result("prompts/list", json!({}))["prompts"], json!([]));
+    assert!(world.received("initialize").is_empty() && world.mock.connections() == 0);
+    assert_eq!(world.rig.cards().len(), 1);
 
-        let shell = outside(&world.rig, "realpath /bin/sh");
-        let hash = outside(&world.rig, "sha256sum /bin/sh | cut -c-64");
-        let card = world.rig.answer(&["approve"]);
-        let [own, parent] = [format!("process | {} {shell} ", client.process.id()), format!("parents | {} ", std::process::id())];
-        has(&card, &[&format!("executable | {shell}"), &format!("SHA-256 | {hash}"), &own, &parent]);
-        assert_eq!(read(&world, &mut client)["status"], 200);
-        assert_eq!(read(&world, &mut world.stranger())["status"], "pending", "the yes was for one process");
-    }
+    let shell = outside(&world.rig, "realpath /bin/sh");
+    let hash = outside(&world.rig, "sha256sum /bin/sh | cut -c-64");
+    let card = world.rig.answer(&["approve"]);
+    let [own, parent] = [
+        format!("process | {} {shell} ", client.process.id()),
+        format!("parents | {} ", std::process::id()),
+    ];
+    has(&card, &[&format!("executable | {shell}"), &format!("SHA-256 | {hash}"), &own, &parent]);
+    assert_eq!(read(&world, &mut client)["status"], 200);
+    assert_eq!(
+        read(&world, &mut world.stranger())["status"],
+        "pending",
+        "the yes was for one process"
+    );
+}
 
-    fn no_descendant_of_the_agent_can_approve_unlock_or_change_anything_even_with_the_passphrase(place) {
-        let world = World::new(place, "");
-        let script = r#"until [ -s card ]; do sleep 0.05; done
-            for words in "approve $(cat card)" unlock "secret rm a" "policy apply ../policy.toml" "run -- true"
-            do "$0" $words; echo "status $?"; done > trying 2>&1; mv trying tried"#;
-        let mut client = agent_with(&world, script);
-        let id = client.begin("http_request", world.request("GET", "/ok/1"));
-        write(&world.rig.work, "card", text(&world.rig.next_card()["id"]));
-        let tried = written(&world, "tried");
-        assert_eq!([tried.matches("descends from an agent").count(), tried.matches("status 1").count()], [5, 5], "{tried}");
-        world.rig.answer(&["approve"]);
-        assert_eq!(client.outcome(id)["status"], 200);
-    }
+try_as!(
+    unconfined,
+    no_descendant_of_the_agent_can_approve_unlock_or_change_anything_even_with_the_passphrase
+);
+fn no_descendant_of_the_agent_can_approve_unlock_or_change_anything_even_with_the_passphrase(
+    place: Place,
+) {
+    let world = World::new(place, "");
+    let script = r#"until [ -s card ]; do sleep 0.05; done
+        for words in "approve $(cat card)" unlock "secret rm a" "policy apply ../policy.toml" "run -- true"
+        do "$0" $words; echo "status $?"; done > trying 2>&1; mv trying tried"#;
+    let mut client = agent_with(&world, script);
+    let id = client.begin("http_request", world.request("GET", "/ok/1"));
+    write(&world.rig.work, "card", text(&world.rig.next_card()["id"]));
+    let tried = written(&world, "tried");
+    assert_eq!(
+        [tried.matches("descends from an agent").count(), tried.matches("status 1").count()],
+        [5, 5],
+        "{tried}"
+    );
+    world.rig.answer(&["approve"]);
+    assert_eq!(client.outcome(id)["status"], 200);
 }
 
 #[test]

@@ -39,29 +39,44 @@ fn subject(world: &World, branch: &str) -> String {
     outside(&world.rig, &format!("git -C ../served/widget.git log -1 --format=%s {branch}"))
 }
 
-for_agents! { [confined, unconfined, confined_unprivileged, unconfined_unprivileged]
-    fn a_push_is_reviewed_and_runs_no_hook_monitor_filter_or_helper_of_the_repository(place) {
-        let world = with_remote(place, "");
-        outside(&world.rig, r#"
-            printf '#!/bin/sh\necho "$0 $*" >> %s/marker\n' "$PWD" > run; chmod +x run
-            mkdir -p .git/hooks; for hook in pre-push reference-transaction post-index-change; do cp run .git/hooks/$hook; done
-            echo '* filter=x diff=x' > .gitattributes
-            for key in core.fsmonitor core.sshCommand core.askPass core.pager core.alternateRefsCommand credential.helper \
-              filter.x.clean filter.x.smudge diff.x.textconv gpg.program remote.origin.receivepack
-            do git config $key "$PWD/run"; done
-            git config push.gpgSign true; git config remote.origin.mirror true"#);
-        let mut client = world.client();
-        let (card, done) = world.asked(&mut client, "git_push", json!({}), &["approve"]);
-        has(&card, &["a:widget@main", "fast-forward", "Say two", "+two"]);
-        assert_eq!((&done["succeeded"], &*subject(&world, "main")), (&json!(true), "Say two"), "{done}");
-        assert_eq!(world.mock.seen()[0].header("authorization"), format!("Bearer {SECRET}"));
-        for arguments in [json!({ "source": ":README" }), json!({ "remote": "ext::./run" }), json!({ "remote": "--receive-pack=./run" }), json!({ "source": "--help" })] {
-            assert_eq!(client.call("git_push", arguments)["succeeded"], false);
-        }
-        assert_eq!(std::fs::read_to_string(world.rig.work.join("marker")).ok(), None);
-        assert_eq!(outside(&world.rig, "git status >/dev/null; ls marker"), "marker", "plain Git runs them");
-        world.wait_for_sessions(1);
+try_as!(all, a_push_is_reviewed_and_runs_no_hook_monitor_filter_or_helper_of_the_repository);
+fn a_push_is_reviewed_and_runs_no_hook_monitor_filter_or_helper_of_the_repository(place: Place) {
+    let world = with_remote(place, "");
+    outside(
+        &world.rig,
+        r#"
+        printf '#!/bin/sh\necho "$0 $*" >> %s/marker\n' "$PWD" > run; chmod +x run
+        mkdir -p .git/hooks; for hook in pre-push reference-transaction post-index-change; do cp run .git/hooks/$hook; done
+        echo '* filter=x diff=x' > .gitattributes
+        for key in core.fsmonitor core.sshCommand core.askPass core.pager core.alternateRefsCommand credential.helper \
+          filter.x.clean filter.x.smudge diff.x.textconv gpg.program remote.origin.receivepack
+        do git config $key "$PWD/run"; done
+        git config push.gpgSign true; git config remote.origin.mirror true"#,
+    );
+    let mut client = world.client();
+    let (card, done) = world.asked(&mut client, "git_push", json!({}), &["approve"]);
+    has(&card, &["a:widget@main", "fast-forward", "Say two", "+two"]);
+    assert_eq!(
+        (&done["succeeded"], &*subject(&world, "main")),
+        (&json!(true), "Say two"),
+        "{done}"
+    );
+    assert_eq!(world.mock.seen()[0].header("authorization"), format!("Bearer {SECRET}"));
+    for arguments in [
+        json!({ "source": ":README" }),
+        json!({ "remote": "ext::./run" }),
+        json!({ "remote": "--receive-pack=./run" }),
+        json!({ "source": "--help" }),
+    ] {
+        assert_eq!(client.call("git_push", arguments)["succeeded"], false);
     }
+    assert_eq!(std::fs::read_to_string(world.rig.work.join("marker")).ok(), None);
+    assert_eq!(
+        outside(&world.rig, "git status >/dev/null; ls marker"),
+        "marker",
+        "plain Git runs them"
+    );
+    world.wait_for_sessions(1);
 }
 
 #[test]

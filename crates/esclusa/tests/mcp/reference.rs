@@ -28,38 +28,82 @@ fn reference_server(place: Place, name: &str, argument: &str, tools: &str) -> Wo
     )
 }
 
-for_agents! { [confined, unconfined]
-    fn the_filesystem_server_reads_and_gets_a_write_approved(place) {
-        let world = reference_server(place, "filesystem", ".", "write_file = { class = 'mutate', target = 'path' }");
-        write(&world.rig.work, "notes", "first");
-        has(world.rig.ok(&["mcp", "review", "filesystem", "--yes"]), &["private-read?"]);
-        let (mut client, notes) = (world.client(), world.rig.work.join("notes"));
-        assert_eq!(client.call("filesystem__read_text_file", json!({ "path": notes }))["content"], "first");
-        for (answer, content) in [("deny", "first"), ("approve", "second")] {
-            let (card, _) = world.asked(&mut client, "filesystem__write_file", json!({ "path": notes, "content": "second" }), &[answer]);
-            assert_eq!(card["targets"], json!([format!("filesystem:{}", notes.display())]));
-            assert_eq!(fs::read_to_string(&notes).unwrap(), content);
-        }
+try_as!(both, the_filesystem_server_reads_and_gets_a_write_approved);
+fn the_filesystem_server_reads_and_gets_a_write_approved(place: Place) {
+    let world = reference_server(
+        place,
+        "filesystem",
+        ".",
+        "write_file = { class = 'mutate', target = 'path' }",
+    );
+    write(&world.rig.work, "notes", "first");
+    has(world.rig.ok(&["mcp", "review", "filesystem", "--yes"]), &["private-read?"]);
+    let (mut client, notes) = (world.client(), world.rig.work.join("notes"));
+    assert_eq!(
+        client.call("filesystem__read_text_file", json!({ "path": notes }))["content"],
+        "first"
+    );
+    for (answer, content) in [("deny", "first"), ("approve", "second")] {
+        let (card, _) = world.asked(
+            &mut client,
+            "filesystem__write_file",
+            json!({ "path": notes, "content": "second" }),
+            &[answer],
+        );
+        assert_eq!(card["targets"], json!([format!("filesystem:{}", notes.display())]));
+        assert_eq!(fs::read_to_string(&notes).unwrap(), content);
     }
+}
 
-    fn the_everything_server_has_its_tools_prompts_resources_and_progress_relayed(place) {
-        let tools = ["get-sum", "get-tiny-image", "get-structured-content", "get-resource-links", "trigger-long-running-operation"];
-        let world = reference_server(place, "everything", "stdio", &tools.map(|tool| format!("{tool}.class = 'observe'\n")).concat());
-        let mut client = world.client();
-        let mut call = |tool: &str, arguments: Value| client.result("tools/call", json!({ "name": format!("everything__{tool}"), "arguments": arguments }));
-        has(call(tools[0], json!({ "a": 20, "b": 22 })), &["42"]);
-        has(call(tools[1], json!({})), &["image/png"]);
-        assert!(call(tools[2], json!({ "location": "Chicago" }))["structuredContent"]["temperature"].is_number());
-        has(call(tools[3], json!({})), &["resource_link"]);
-        call(tools[4], json!({ "duration": 0.2, "steps": 2 }));
-        client.hear(|it| it["params"]["total"] == 2.0);
+try_as!(both, the_everything_server_has_its_tools_prompts_resources_and_progress_relayed);
+fn the_everything_server_has_its_tools_prompts_resources_and_progress_relayed(place: Place) {
+    let tools = [
+        "get-sum",
+        "get-tiny-image",
+        "get-structured-content",
+        "get-resource-links",
+        "trigger-long-running-operation",
+    ];
+    let world = reference_server(
+        place,
+        "everything",
+        "stdio",
+        &tools.map(|tool| format!("{tool}.class = 'observe'\n")).concat(),
+    );
+    let mut client = world.client();
+    let mut call = |tool: &str, arguments: Value| {
+        client.result(
+            "tools/call",
+            json!({ "name": format!("everything__{tool}"), "arguments": arguments }),
+        )
+    };
+    has(call(tools[0], json!({ "a": 20, "b": 22 })), &["42"]);
+    has(call(tools[1], json!({})), &["image/png"]);
+    assert!(
+        call(tools[2], json!({ "location": "Chicago" }))["structuredContent"]["temperature"]
+            .is_number()
+    );
+    has(call(tools[3], json!({})), &["resource_link"]);
+    call(tools[4], json!({ "duration": 0.2, "steps": 2 }));
+    client.hear(|it| it["params"]["total"] == 2.0);
 
-        let uri = client.result("resources/list", json!({}))["resources"][0]["uri"].take();
-        assert_eq!(client.result("resources/read", json!({ "uri": uri }))["contents"][0]["uri"], uri);
-        has(client.result("prompts/get", json!({ "name": "everything__args-prompt", "arguments": { "city": "Lugo" } })), &["Lugo"]);
-        let prompt = json!({ "type": "ref/prompt", "name": "everything__completable-prompt" });
-        has(client.result("completion/complete", json!({ "ref": prompt, "argument": { "name": "department", "value": "E" } })), &["Engineering"]);
-    }
+    let uri = client.result("resources/list", json!({}))["resources"][0]["uri"].take();
+    assert_eq!(client.result("resources/read", json!({ "uri": uri }))["contents"][0]["uri"], uri);
+    has(
+        client.result(
+            "prompts/get",
+            json!({ "name": "everything__args-prompt", "arguments": { "city": "Lugo" } }),
+        ),
+        &["Lugo"],
+    );
+    let prompt = json!({ "type": "ref/prompt", "name": "everything__completable-prompt" });
+    has(
+        client.result(
+            "completion/complete",
+            json!({ "ref": prompt, "argument": { "name": "department", "value": "E" } }),
+        ),
+        &["Engineering"],
+    );
 }
 
 /// Whether `docs/mcp.md` lists it as one that does not apply.

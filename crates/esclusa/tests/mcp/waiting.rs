@@ -9,76 +9,78 @@ fn pending(client: &mut Client, tool: &str, arguments: &Value) -> Value {
     json!({ "id": outcome["id"] })
 }
 
-for_agents! { [confined, unconfined, confined_unprivileged, unconfined_unprivileged]
-    fn a_pending_call_does_nothing_until_it_is_awaited_and_then_runs_once(place) {
-        let world = World::new(place, AT_ONCE);
-        let (mut client, delete) = (world.client(), world.request("DELETE", "/files/1"));
-        let id = pending(&mut client, "http_request", &delete);
-        assert_eq!(pending(&mut client, "await_approval", &id), id);
-        assert_eq!(pending(&mut client, "http_request", &delete), id);
-        assert_eq!(world.rig.answer(&["approve"])["id"], id["id"]);
-        client.call("http_request", world.request("GET", "/ok/1"));
-        assert_eq!(world.mock.paths(), ["/ok/1"]);
+try_as!(all, a_pending_call_does_nothing_until_it_is_awaited_and_then_runs_once);
+fn a_pending_call_does_nothing_until_it_is_awaited_and_then_runs_once(place: Place) {
+    let world = World::new(place, AT_ONCE);
+    let (mut client, delete) = (world.client(), world.request("DELETE", "/files/1"));
+    let id = pending(&mut client, "http_request", &delete);
+    assert_eq!(pending(&mut client, "await_approval", &id), id);
+    assert_eq!(pending(&mut client, "http_request", &delete), id);
+    assert_eq!(world.rig.answer(&["approve"])["id"], id["id"]);
+    client.call("http_request", world.request("GET", "/ok/1"));
+    assert_eq!(world.mock.paths(), ["/ok/1"]);
 
-        let waits = [(); 3].map(|()| client.begin("await_approval", id.clone()));
-        let outcomes = waits.map(|wait| client.outcome(wait));
-        assert_eq!(outcomes[0]["status"], 200);
-        assert!(outcomes.iter().all(|it| *it == client.call("await_approval", id.clone())));
-        assert_ne!(pending(&mut client, "http_request", &delete), id);
-        assert_eq!(world.mock.paths(), ["/ok/1", "/files/1"]);
-    }
+    let waits = [(); 3].map(|()| client.begin("await_approval", id.clone()));
+    let outcomes = waits.map(|wait| client.outcome(wait));
+    assert_eq!(outcomes[0]["status"], 200);
+    assert!(outcomes.iter().all(|it| *it == client.call("await_approval", id.clone())));
+    assert_ne!(pending(&mut client, "http_request", &delete), id);
+    assert_eq!(world.mock.paths(), ["/ok/1", "/files/1"]);
 }
 
-for_agents! { [confined, unconfined]
-    fn an_identical_retry_completes_a_pending_call_and_no_other_call_or_client_does(place) {
-        let world = World::new(place, &(server("own", &[], "") + AT_ONCE));
-        let (mut client, mut other) = (world.client(), world.client());
-        let id = pending(&mut client, "own__wipe", &json!({ "disk": 1, "fast": true }));
-        world.rig.answer(&["approve"]);
-        assert_eq!(other.call("await_approval", id.clone())["code"], "invalid-arguments");
-        pending(&mut other, "own__wipe", &json!({ "disk": 1, "fast": true }));
-        pending(&mut client, "own__wipe", &json!({ "disk": 2, "fast": true }));
-        assert!(world.received("tools/call").is_empty());
+try_as!(both, an_identical_retry_completes_a_pending_call_and_no_other_call_or_client_does);
+fn an_identical_retry_completes_a_pending_call_and_no_other_call_or_client_does(place: Place) {
+    let world = World::new(place, &(server("own", &[], "") + AT_ONCE));
+    let (mut client, mut other) = (world.client(), world.client());
+    let id = pending(&mut client, "own__wipe", &json!({ "disk": 1, "fast": true }));
+    world.rig.answer(&["approve"]);
+    assert_eq!(other.call("await_approval", id.clone())["code"], "invalid-arguments");
+    pending(&mut other, "own__wipe", &json!({ "disk": 1, "fast": true }));
+    pending(&mut client, "own__wipe", &json!({ "disk": 2, "fast": true }));
+    assert!(world.received("tools/call").is_empty());
 
-        let retry = r#"{"arguments":{"fast":true,"disk":1},"name":"own__wipe"}"#;
-        client.write(format!(r#"{{"jsonrpc":"2.0","id":99,"method":"tools/call","params":{retry}}}"#));
-        assert_eq!(client.outcome(99)["tool"], "wipe");
-        assert_eq!(client.call("await_approval", id)["tool"], "wipe");
-        assert_eq!(world.received("tools/call").len(), 1);
-    }
+    let retry = r#"{"arguments":{"fast":true,"disk":1},"name":"own__wipe"}"#;
+    client.write(format!(r#"{{"jsonrpc":"2.0","id":99,"method":"tools/call","params":{retry}}}"#));
+    assert_eq!(client.outcome(99)["tool"], "wipe");
+    assert_eq!(client.call("await_approval", id)["tool"], "wipe");
+    assert_eq!(world.received("tools/call").len(), 1);
+}
 
-    fn a_pending_call_that_is_denied_or_not_answered_in_time_never_runs(place) {
-        let world = World::new(place, AT_ONCE);
-        let (mut client, delete) = (world.client(), world.request("DELETE", "/files/1"));
-        let id = pending(&mut client, "http_request", &delete);
-        world.rig.answer(&["deny"]);
-        assert_eq!(client.call("http_request", delete.clone())["code"], "denied-by-person");
-        assert_eq!(client.call("await_approval", id)["code"], "denied-by-person");
+try_as!(both, a_pending_call_that_is_denied_or_not_answered_in_time_never_runs);
+fn a_pending_call_that_is_denied_or_not_answered_in_time_never_runs(place: Place) {
+    let world = World::new(place, AT_ONCE);
+    let (mut client, delete) = (world.client(), world.request("DELETE", "/files/1"));
+    let id = pending(&mut client, "http_request", &delete);
+    world.rig.answer(&["deny"]);
+    assert_eq!(client.call("http_request", delete.clone())["code"], "denied-by-person");
+    assert_eq!(client.call("await_approval", id)["code"], "denied-by-person");
 
-        world.apply(&format!("{AT_ONCE}approval = '0s'"));
-        let id = pending(&mut client, "http_request", &delete);
-        world.rig.answer(&["approve"]);
-        pending(&mut client, "await_approval", &id);
+    world.apply(&format!("{AT_ONCE}approval = '0s'"));
+    let id = pending(&mut client, "http_request", &delete);
+    world.rig.answer(&["approve"]);
+    pending(&mut client, "await_approval", &id);
 
-        world.apply(&format!("{AT_ONCE}card = '1s'"));
-        let unanswered = wait_for("the card to expire", || Some(client.call("await_approval", id.clone())).filter(|it| it["status"] != "pending"));
-        assert_eq!((text(&unanswered["code"]), world.mock.connections()), ("no-answer", 0));
-    }
+    world.apply(&format!("{AT_ONCE}card = '1s'"));
+    let unanswered = wait_for("the card to expire", || {
+        Some(client.call("await_approval", id.clone())).filter(|it| it["status"] != "pending")
+    });
+    assert_eq!((text(&unanswered["code"]), world.mock.connections()), ("no-answer", 0));
+}
 
-    fn a_client_gets_progress_while_it_waits_and_a_yes_after_it_has_left_runs_nothing(place) {
-        let world = World::new(place, "");
-        let mut client = world.client();
-        client.heard.clear();
-        let id = client.begin("http_request", world.request("DELETE", "/files/1"));
-        let (progress, card) = (client.notice("progress"), world.rig.next_card());
-        assert_eq!(progress["progressToken"], id);
-        has(&progress["message"], &[text(&card["id"])]);
-        client.hang_up();
-        has(client.hear(|it| it["id"] == id), &["cancelled"]);
-        world.rig.esclusa(&["approve", text(&card["id"])]);
-        world.wait_for_sessions(0);
-        assert_eq!(world.mock.connections(), 0);
-    }
+try_as!(both, a_client_gets_progress_while_it_waits_and_a_yes_after_it_has_left_runs_nothing);
+fn a_client_gets_progress_while_it_waits_and_a_yes_after_it_has_left_runs_nothing(place: Place) {
+    let world = World::new(place, "");
+    let mut client = world.client();
+    client.heard.clear();
+    let id = client.begin("http_request", world.request("DELETE", "/files/1"));
+    let (progress, card) = (client.notice("progress"), world.rig.next_card());
+    assert_eq!(progress["progressToken"], id);
+    has(&progress["message"], &[text(&card["id"])]);
+    client.hang_up();
+    has(client.hear(|it| it["id"] == id), &["cancelled"]);
+    world.rig.esclusa(&["approve", text(&card["id"])]);
+    world.wait_for_sessions(0);
+    assert_eq!(world.mock.connections(), 0);
 }
 
 #[test]
