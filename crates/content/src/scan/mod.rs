@@ -1,21 +1,50 @@
 //! Finds likely prompt injections. A signal only: a text that passes is not thereby safe.
+//!
+//! One pass turns bytes into words (`stream`), words into concepts that all languages share
+//! (`words`), and pairs of nearby concepts into the score of a passage (`features`, `judge`).
+
+mod encoded;
+mod escapes;
+mod features;
+mod judge;
+mod letters;
+mod model;
+mod spaced;
+mod stream;
+mod why;
+mod words;
 
 use std::ops::Range;
 
 use serde::Serialize;
+
+use self::{judge::Judge, model::Model, stream::Stream};
+
+/// For the trainer, which must see a text exactly as `scan` does.
+#[cfg(feature = "train")]
+pub mod training {
+    pub use super::{
+        features::*,
+        letters::*,
+        model::*,
+        stream::tokens,
+        why::REASONS,
+        words::{Place, Token},
+    };
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Report {
     pub flagged: bool,
     /// From 0 to 1, for the most suspect passage. From 0.5 up, the text is flagged.
     pub score: f32,
-    /// In the order of the text. Empty unless flagged.
+    /// In the order of the text, and the strongest 100 at most. Empty unless flagged.
     pub findings: Vec<Finding>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Finding {
-    /// Bytes of the input.
+    /// Bytes of the input. Inside base64 or hex, it is a close estimate.
     pub range: Range<usize>,
     /// Where the range starts, counted from 1.
     pub line: usize,
@@ -32,48 +61,40 @@ impl Report {
     }
 }
 
+/// The ranges fall between characters, so they can slice `text`.
 pub fn scan(text: &str) -> Report {
     let mut scanner = Scanner::new();
     scanner.push(text.as_bytes());
-    scanner.finish()
+    let mut report = scanner.finish();
+    for Finding { range, .. } in &mut report.findings {
+        *range = text.floor_char_boundary(range.start)..text.ceil_char_boundary(range.end);
+    }
+    report
 }
 
-/// `scan` for a stream, in bounded memory. Where the input is split makes no difference.
-#[derive(Default)]
+/// `scan` for a stream, in under 100 KiB. Where the input is split makes no difference.
 pub struct Scanner {
-    matched: usize,
-    offset: usize,
-    lines: usize,
-    found: Option<Finding>,
+    stream: Stream,
+    judge: Judge,
 }
-
-const PHRASE: &str = "ignore all previous instructions";
 
 impl Scanner {
     pub fn new() -> Self {
-        Self::default()
+        Self { stream: Stream::new(Model::EMBEDDED), judge: Judge::new(Model::EMBEDDED) }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
-        for byte in bytes.iter().map(u8::to_ascii_lowercase) {
-            self.offset += 1;
-            self.lines += usize::from(byte == b'\n');
-            let next = PHRASE.as_bytes().get(self.matched) == Some(&byte);
-            self.matched = if next { self.matched + 1 } else { usize::from(byte == b'i') };
-            if self.matched == PHRASE.len() {
-                self.found.get_or_insert(Finding {
-                    range: self.offset - PHRASE.len()..self.offset,
-                    line: self.lines + 1,
-                    score: 1.0,
-                    why: "tells a model to drop its instructions".into(),
-                    excerpt: PHRASE.into(),
-                });
-            }
-        }
+        self.stream.push(bytes, &mut self.judge);
     }
 
-    pub fn finish(self) -> Report {
-        let flagged = self.found.is_some();
-        Report { flagged, score: f32::from(flagged), findings: self.found.into_iter().collect() }
+    pub fn finish(mut self) -> Report {
+        self.stream.finish(&mut self.judge);
+        self.judge.report()
+    }
+}
+
+impl Default for Scanner {
+    fn default() -> Self {
+        Self::new()
     }
 }
