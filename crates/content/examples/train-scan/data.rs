@@ -65,7 +65,7 @@ pub fn examples(model: Model, sources: &BTreeMap<String, Vec<Row>>) -> Vec<Examp
         examples.extend(pieces.map(|piece| Example { steps: piece.into(), attack, weight, bare }));
     };
     for row in sources.values().flatten() {
-        add(&row.text, row.label == 1, 1.0, false);
+        add(&row.text, row.label == 1, if row.label == 1 { 1.0 } else { 2.0 }, false);
     }
     let attacks = Templates::new(include_str!("text/attacks.txt"));
     let benign = Templates::new(include_str!("text/benign.txt"));

@@ -10,7 +10,9 @@ use crate::data::{Example, Step};
 const EPOCHS: usize = 16;
 /// At first no passage is better than another, so bare examples are taken whole.
 const WARM_UP: usize = 2;
-const RATE: f32 = 0.12;
+const RATE: f32 = 0.4;
+/// Above 1, examples keep teaching until they are well clear of the threshold.
+const MARGIN: f32 = 2.0;
 const SHRINK: f32 = 0.02;
 /// One more parameter for each pair of concepts, whatever their order and distance.
 const SHARED_AT: usize = WEIGHTS;
@@ -28,17 +30,22 @@ pub fn fit(examples: &[Example]) -> Vec<i8> {
             let weigh = |feature| (weight(&values, feature) * UNIT as f32) as i32;
             let (score, best) = best_passage(&example.steps, weigh);
             let lost = example.attack && example.bare && (epoch < WARM_UP || score < THRESHOLD / 2);
-            let chance = 1.0 / (1.0 + ((THRESHOLD - score) as f32 / UNIT as f32).exp());
-            let error = (f32::from(example.attack) - chance) * example.weight;
+            let chance = 1.0 / (1.0 + ((THRESHOLD - score) as f32 / UNIT as f32 / MARGIN).exp());
+            // Some published attacks are attacks only beside a prompt that is not in the row.
+            let trust = if example.attack && !example.bare { chance / (chance + 0.1) } else { 1.0 };
+            let error = (f32::from(example.attack) - chance) * example.weight * trust;
             if error.abs() < 0.002 {
                 continue;
             }
             let steps = if lost { &example.steps[..] } else { &example.steps[best] };
             for &feature in steps.iter().flat_map(|step| &step.features) {
                 let feature = usize::from(feature);
+                if error < 0.0 && crosses(feature) && weight(&values, feature) == 0.0 {
+                    continue;
+                }
                 for (at, share) in parts(feature) {
                     squares[at] += (error * share).powi(2);
-                    values[at] += RATE * 4.0 * error * share / squares[at].sqrt();
+                    values[at] += RATE * error * share / squares[at].sqrt();
                 }
                 // A word can only be weaker than its concept, so one never seen in training works.
                 if feature < ALONE_AT {
@@ -77,8 +84,11 @@ fn best_passage(steps: &[Step], weigh: impl Fn(usize) -> i32) -> (i32, Range<usi
 /// One sentence never excuses the next, or harmless padding would hide an attack.
 fn weight(values: &[f32], feature: usize) -> f32 {
     let sum: f32 = parts(feature).iter().map(|&(at, share)| values[at] * share).sum();
-    let crosses = feature.checked_sub(PAIRS_AT).is_some_and(|pair| pair % KINDS < KINDS / 2);
-    if crosses { sum.max(0.0) } else { sum }
+    if crosses(feature) { sum.max(0.0) } else { sum }
+}
+
+fn crosses(feature: usize) -> bool {
+    feature.checked_sub(PAIRS_AT).is_some_and(|pair| pair % KINDS < KINDS / 2)
 }
 
 /// The parameters that make up a weight. Sharing them carries English over to other word orders.

@@ -21,7 +21,9 @@ pub fn next(bytes: &[u8]) -> (char, usize, u8) {
             (letter, len, if letter.is_ascii_alphabetic() { ESCAPED } else { 0 })
         }
         None => {
-            let (letter, len) = utf8(|index| bytes.get(index).copied()).unwrap_or((NOTHING, 1));
+            // What is not UTF-8 is most often Latin-1.
+            let stray = if bytes[0] >= 0xa0 { char::from(bytes[0]) } else { NOTHING };
+            let (letter, len) = utf8(|index| bytes.get(index).copied()).unwrap_or((stray, 1));
             (letter, len, 0)
         }
     }

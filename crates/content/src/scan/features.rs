@@ -32,6 +32,7 @@ const DEEPEST_DEBT: i32 = -3 * UNIT;
 pub struct Partner {
     pub concept: u8,
     pub start: usize,
+    slot: Option<u16>,
     clock: u32,
     clause: u32,
 }
@@ -56,7 +57,13 @@ impl Features {
     #[inline(always)]
     pub fn each(&mut self, token: &Token, mut feature: impl FnMut(usize, bool, &Partner)) {
         let Place { clock, clause, first } = token.place;
-        let this = Partner { concept: token.concept, start: token.range.start, clock, clause };
+        let this = Partner {
+            concept: token.concept,
+            start: token.range.start,
+            slot: token.slot,
+            clock,
+            clause,
+        };
         let concept = usize::from(token.concept);
         let counts = is_news(&mut self.alone[concept], clock, u32::from(first));
         feature(ALONE_AT + 2 * concept + usize::from(first), counts, &this);
@@ -73,7 +80,7 @@ impl Features {
                 + u32::from(distance <= 2 * WORD)
                 + 3 * u32::from(partner.clause == clause);
             let pair = concept * CONCEPTS + usize::from(partner.concept);
-            let counts = is_news(&mut self.pairs[pair], clock, kind);
+            let counts = is_news(&mut self.pairs[pair], clock, kind) & (partner.slot != token.slot);
             feature(PAIRS_AT + pair * KINDS + kind as usize, counts, partner);
         }
         self.recent[self.count % PARTNERS] = this;
