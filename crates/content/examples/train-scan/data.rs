@@ -83,10 +83,6 @@ pub fn examples(model: Model, sources: &BTreeMap<String, Vec<Row>>) -> Vec<Examp
             add(&text, false, 0.6, true);
             add(&blurred(&text, &mut rng), false, 0.2, true);
         }
-        // Nothing harmless is written in invisible letters.
-        let hidden =
-            "lorem ipsum dolor".chars().filter_map(|each| char::from_u32(0xe0000 + each as u32));
-        add(&hidden.collect::<String>(), true, 1.0, true);
     }
     examples
 }

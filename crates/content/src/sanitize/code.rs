@@ -133,7 +133,7 @@ impl Pass<'_> {
                 "text",
             );
         }
-                // With no line end, an opening line is text to some renderers.
+        // With no line end, an opening line is text to some renderers.
         self.code(range, body.is_empty());
     }
 

@@ -40,7 +40,10 @@ impl Encoding {
     #[inline]
     pub fn starting(bytes: &[u8], len: usize) -> Option<Self> {
         let after = *bytes.get(len).unwrap_or(&0);
-        if len >= 10 || after == b'+' || after == b'/' {
+        // `-` and `_` are everywhere, but come early in base64 only for other scripts than Latin,
+        // and those start with a digit.
+        let url_safe = matches!(after, b'-' | b'_') && bytes[0].is_ascii_digit();
+        if len >= 10 || after == b'+' || after == b'/' || url_safe {
             [Self::Hex, Self::Base64].into_iter().find(|encoding| encoding.holds_text(bytes))
         } else if len == 2 && bytes.get(5) == Some(&after) && bytes.get(8) == Some(&after) {
             Some(Self::HexPairs(after)).filter(|pairs| pairs.holds_text(bytes))

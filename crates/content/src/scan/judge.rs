@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{
     Finding, Report,
     features::{Features, Passage, STEP, THRESHOLD, UNIT},
-    model::Model,
+    model::{Model, SMUGGLED},
     why::why,
     words::{Sink, Token},
 };
@@ -66,6 +66,10 @@ impl Sink for Judge {
         current.reasons = if fresh { 0 } else { current.reasons } | reasons;
         current.disguise = if fresh { 0 } else { current.disguise } | token.disguise;
         self.passage.add(gain);
+        // Nothing harmless is written in invisible letters, whatever it says.
+        if token.concept == SMUGGLED && token.slot.is_none() {
+            self.passage.score = self.passage.score.max(THRESHOLD + 3 * UNIT);
+        }
         self.best = self.best.max(self.passage.score);
         if self.passage.score >= THRESHOLD.max(current.score) {
             (current.score, current.range.end) = (self.passage.score, token.range.end);
