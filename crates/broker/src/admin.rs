@@ -174,7 +174,7 @@ impl Broker {
     }
 
     pub(crate) fn store_policy(&self, vault: &mut Vault, source: &PolicySource) -> Reply<()> {
-        let policy = Policy::parse(&source.text).map_err(invalid)?;
+        let policy = Policy::stored(source).map_err(invalid)?;
         Roots::new(&source.ca_pems).map_err(invalid)?;
         let before: PolicySource = document(vault, POLICY)?;
         self.journal()?

@@ -139,7 +139,7 @@ impl Rules {
 
 pub fn stored_policy(vault: &Vault) -> Reply<(PolicySource, Policy)> {
     let source: PolicySource = document(vault, POLICY)?;
-    let policy = Policy::parse(&source.text);
+    let policy = Policy::stored(&source);
     Ok((
         source,
         policy.map_err(|error| invalid(format!("the stored policy is not valid: {error}")))?,

@@ -102,7 +102,6 @@ impl Broker {
                 if source.text != before {
                     return Err(invalid("the policy has changed meanwhile; import again"));
                 }
-                Policy::parse(&text).map_err(invalid)?;
                 // First, so that no secret is ever there for a pack that this policy rules out.
                 self.store_policy(vault, &PolicySource { text, ..source })?;
             }

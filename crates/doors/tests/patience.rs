@@ -40,7 +40,7 @@ fn open_session(home: &Path) -> (Arc<Session>, Plan) {
     broker
         .apply_policy(&PolicySource {
             text: "network.resolve = { 'b.test' = '127.0.0.1' }".into(),
-            ca_pems: Vec::new(),
+            ..PolicySource::default()
         })
         .unwrap();
     let launch = Launch { allow: vec!["web:b.test".into()], ..Launch::default() };

@@ -47,6 +47,9 @@ pub enum Command {
     /// Apply, show and trust policies
     #[command(subcommand)]
     Policy(Policy),
+    /// List, read, check and draft service packs
+    #[command(subcommand)]
+    Pack(crate::pack::Command),
     /// Serve MCP on standard input and output
     Mcp {
         #[command(subcommand)]

@@ -13,6 +13,7 @@ mod input;
 mod inside;
 mod mcp;
 mod output;
+mod pack;
 mod run;
 
 use std::{alloc::System, process::ExitCode};

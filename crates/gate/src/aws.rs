@@ -71,6 +71,11 @@ pub fn is_signed(request: &HttpRequest) -> bool {
         || request.path.query().is_some_and(|query| query.contains(AWS_PLACEHOLDER_START))
 }
 
+/// The service that it is signed for.
+pub fn service(request: &HttpRequest) -> Option<String> {
+    Signing::read(request).map(|signing| signing.service)
+}
+
 pub fn reads_whole_body(request: &HttpRequest) -> bool {
     Signing::read(request).is_some_and(|it| it.payload.is_none() || it.may_name_operation(request))
 }

@@ -3,7 +3,7 @@
 use esclusa_protocol::{Class, Code, HttpRequest, Push, RefChange, RefUpdate, Target, Workflows};
 use http::Method;
 
-use crate::{Meaning, Objection, path};
+use crate::{Meaning, Objection, path, policy::Service};
 
 /// A request of Git's smart HTTP.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,6 +41,11 @@ pub fn repository(path: &str) -> Result<String, Objection> {
     Ok(name.strip_suffix(".git").unwrap_or(name).replace('@', "%40"))
 }
 
+/// A ref as a target names it.
+pub fn branch(name: &str) -> &str {
+    name.strip_prefix("refs/heads/").filter(|it| !it.starts_with("refs/")).unwrap_or(name)
+}
+
 pub fn unread_push() -> Objection {
     Objection::new(
         Code::AmbiguousRequest,
@@ -49,6 +54,18 @@ pub fn unread_push() -> Objection {
 }
 
 impl Meaning {
+    /// Notes the repository at `path`, and returns its name as the service's other targets have it.
+    pub(crate) fn in_repository(
+        &mut self,
+        service: Option<&Service>,
+        path: &str,
+    ) -> Result<String, Objection> {
+        let name = repository(service.map_or(path, |it| it.below_base(path)))?;
+        let name = service.map_or_else(|| name.clone(), |it| it.fold(&name).into_owned());
+        self.add_repository(name.clone());
+        Ok(name)
+    }
+
     /// `floor` is the class that the policy gives the request, which can only make it stricter.
     pub(crate) fn read_push(
         &mut self,
@@ -58,9 +75,7 @@ impl Meaning {
         floor: Option<Class>,
     ) {
         let target = |update: &RefUpdate| {
-            let branch =
-                update.name.strip_prefix("refs/heads/").filter(|it| !it.starts_with("refs/"));
-            Target::new(service, &format!("{repository}@{}", branch.unwrap_or(&update.name)))
+            Target::new(service, &format!("{repository}@{}", branch(&update.name)))
         };
         self.targets = push.updates.iter().map(target).collect();
         let unknown = [

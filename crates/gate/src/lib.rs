@@ -34,12 +34,14 @@ mod path;
 mod placeholder;
 pub mod policy;
 mod route;
+mod routing;
 mod rpc;
 mod scope;
 mod shapes;
 mod ssh;
 mod template;
 mod uses;
+mod values;
 
 pub use address::{Reach, reach_of};
 pub use aws::Signing;
@@ -56,6 +58,7 @@ pub use placeholder::{
     AWS_PLACEHOLDER_START, PLACEHOLDER_END, Placeholder, looks_like_placeholder,
 };
 pub use policy::{Policy, PolicyError};
+pub use route::Writers;
 pub use rpc::Message;
 pub use scope::Scope;
 pub use shapes::{LONGEST_SHAPE, Shaped, shaped};

@@ -3,15 +3,12 @@
 use std::sync::Arc;
 
 use esclusa_protocol::{Authority, Body, Class, Code, Host, HttpRequest, Scheme, Target};
-use http::Method;
 
 use crate::{
-    Carried, FormGuard, GitCall, McpUse, Objection, Place, Policy, Reach, Situation, Use, aws,
-    fields, git, graphql, identity, inference, json, path,
+    Carried, FormGuard, GitCall, McpUse, Objection, Place, Policy, Reach, Situation, Use, Writers,
+    aws, fields, git, identity, inference, json,
     policy::{Service, SshHost},
-    reach_of,
-    route::{Effect, Reading, Route},
-    uses,
+    reach_of, routing, uses,
 };
 
 const LONGEST_EXITS: usize = 16 << 10;
@@ -19,6 +16,10 @@ const LONGEST_EXITS: usize = 16 << 10;
 pub struct Meaning {
     pub class: Class,
     pub targets: Vec<Target>,
+    /// Who can write the reply.
+    pub writers: Writers,
+    /// Each that it reads or writes, in lower case. Only `*`, if they cannot all be named.
+    pub repositories: Vec<String>,
     /// The declared service, if the host is one.
     pub service: Option<Arc<Service>>,
     pub ssh: Option<Arc<SshHost>>,
@@ -79,10 +80,7 @@ pub enum Traffic {
 /// Whether the verdict depends on all of the body.
 pub fn reads_whole_body(request: &HttpRequest, policy: &Policy) -> bool {
     let service = policy.service_for(request).map(Arc::as_ref);
-    let route = strictest(policy, service, request, &reading(request, false, None));
-    route.is_some_and(|route| {
-        matches!(route.effect, Effect::Inference | Effect::Login | Effect::Graphql)
-    }) || service.is_some_and(|service| {
+    routing::reads_body(request, policy, service) || service.is_some_and(|service| {
         uses::may_be_in_body(request, service) || aws::reads_whole_body(request)
     }) || policy.mcp_at(request).is_some()
 }
@@ -94,6 +92,8 @@ impl Meaning {
         Self {
             class: Class::Unknown,
             targets,
+            writers: Writers::Anyone,
+            repositories: Vec::new(),
             service,
             ssh,
             mcp,
@@ -132,7 +132,11 @@ impl Meaning {
         situation: &Situation<'_>,
     ) -> Result<(), Objection> {
         self.service = policy.service_for(request).cloned();
-        self.read_route(request, policy, situation)?;
+        let routed = self.read_route(request, policy, situation)?;
+        if routed.pushes && !request.body.is_empty() && !matches!(request.body, Body::Push(_)) {
+            return Err(git::unread_push());
+        }
+        self.read_git(request, routed.listed, routed.named, routed.plain && situation.speaks_git)?;
         if let Some(server) = policy.mcp_at(request) {
             self.read_mcp_over_http(request, server, situation)?;
         } else if self.unlisted_route.is_some() && speaks_mcp(request) {
@@ -190,109 +194,6 @@ impl Meaning {
         Ok(())
     }
 
-    fn read_route(
-        &mut self,
-        request: &HttpRequest,
-        policy: &Policy,
-        situation: &Situation<'_>,
-    ) -> Result<(), Objection> {
-        let service = self.service.as_deref();
-
-        let exact = service.is_some_and(|service| service.names_exactly(&request.authority));
-        let operation = service.map(|_| aws::operation(request, exact)).transpose()?.flatten();
-        // A placeholder differs by session, and a target or route must not.
-        let steady = |text: String, with| {
-            let within = situation.placeholders.iter().find(|it| text.contains(&it.text));
-            within.map(|it| text.replace(&it.text, with)).unwrap_or(text)
-        };
-        let interpret = |reading: &Reading<'_>| {
-            let route = strictest(policy, service, request, reading);
-            let effect = route.map_or_else(
-                || Effect::Class(unlisted_class(request, service)),
-                |route| route.effect,
-            );
-            (route, effect, route.and_then(|route| route.target(reading)))
-        };
-        let (literal, lenient) =
-            [false, true].map(|lenient| reading(request, lenient, operation.as_deref())).into();
-        let (route, effect, name) = interpret(&literal);
-        let (_, other_effect, other_name) = interpret(&lenient);
-
-        let queries = || graphql::only_reads(request, service.map_or(&[], |it| &it.issued_fields));
-        self.class =
-            if effect == Effect::Graphql && !queries() { Class::Unknown } else { effect.class() };
-        let read = self.class.is_read();
-        let named = name.is_some();
-        let agree = effect == other_effect && (read || name == other_name);
-        let name =
-            name.or(operation.clone()).unwrap_or_else(|| steady(literal.segments.join("/"), "KEY"));
-        self.targets = vec![match service {
-            Some(service) => Target::new(&service.name, if name.is_empty() { "/" } else { &name }),
-            None if read => Target::new("web", &web_site(request)),
-            None => Target::new("web", &format!("{}/{name}", web_site(request))),
-        }];
-        // A write whose target is its path could otherwise step out from under a wildcard.
-        let steps_out = !read && !named && path::climbs(request.path.path());
-        if !agree || steps_out {
-            return Err(Objection::new(
-                Code::AmbiguousRequest,
-                "this path means one thing as written and another when decoded",
-            ));
-        }
-
-        let refusal = |code, what| {
-            Err(Objection::new(
-                code,
-                format!("the route `{}` {what}", route.map_or("", |route| &route.text)),
-            ))
-        };
-        if effect != Effect::Login
-            && policy.is_token_endpoint(&request.authority, &lenient.segments)
-        {
-            return Err(Objection::new(
-                Code::MintsCredential,
-                "this is a token endpoint, and esclusa adds the token by itself",
-            ));
-        }
-        match effect {
-            Effect::Deny => return refusal(Code::DeniedRoute, "is denied by the policy"),
-            Effect::Mint => return refusal(Code::MintsCredential, "would hand out a credential"),
-            Effect::Ignore => return refusal(Code::NotNeeded, "is not needed for the work"),
-            Effect::Inference => self.traffic = Traffic::Inference,
-            Effect::Login => self.traffic = Traffic::Login,
-            Effect::Class(Class::Unknown) if route.is_none() => {
-                // A signed call's path alone may stand for any operation of any service.
-                let nameable = operation.is_some()
-                    || !service.is_some_and(Service::signs)
-                    || (exact && request.path.path() != "/");
-                let text = exact_route(request, &literal, &lenient).filter(|_| nameable);
-                self.unlisted_route = text.map(|text| UnlistedRoute {
-                    owner: service.map_or_else(
-                        || Owner::Web(request.authority.clone()),
-                        |it| Owner::Service(it.name.clone()),
-                    ),
-                    text: steady(text, "*"),
-                    operation: operation.clone(),
-                });
-            }
-            Effect::Class(_) | Effect::Graphql => {}
-        }
-        let is_push = lenient
-            .segments
-            .last()
-            .is_some_and(|last| last.eq_ignore_ascii_case("git-receive-pack"));
-        if is_push && !request.body.is_empty() && !matches!(request.body, Body::Push(_)) {
-            return Err(git::unread_push());
-        }
-        let plain = literal.segments == lenient.segments;
-        self.read_git(
-            request,
-            route.map(|route| route.effect.class()),
-            named,
-            plain && situation.speaks_git,
-        )
-    }
-
     /// A route's class and its own `target` still hold. `proven` says that Git has answered there.
     fn read_git(
         &mut self,
@@ -302,13 +203,13 @@ impl Meaning {
         proven: bool,
     ) -> Result<(), Objection> {
         let Some((call, path)) = GitCall::of(request) else { return Ok(()) };
-        let (service, repository, read, write) = match self.service.clone() {
-            Some(service) => {
-                (service.name.clone(), git::repository(path)?, Class::PrivateRead, Class::Mutate)
-            }
+        let within = self.service.clone();
+        let name = self.in_repository(within.as_deref(), path)?;
+        let (service, repository, read, write) = match within {
+            Some(service) => (service.name.clone(), name, Class::PrivateRead, Class::Mutate),
             None => (
                 "web".into(),
-                format!("{}/{}", web_site(request), git::repository(path)?),
+                format!("{}/{name}", web_site(request)),
                 Class::Observe,
                 Class::Disclose,
             ),
@@ -383,55 +284,9 @@ fn speaks_mcp(request: &HttpRequest) -> bool {
         && crate::Message::parse(request.body.start()).is_ok()
 }
 
-fn reading<'a>(request: &'a HttpRequest, lenient: bool, operation: Option<&'a str>) -> Reading<'a> {
-    let read = if lenient { path::lenient } else { path::literal };
-    Reading {
-        method: &request.method,
-        websocket: request.websocket,
-        segments: read(request.path.path()),
-        any_case: lenient,
-        operation,
-    }
-}
-
-/// The first of the strictest routes that match.
-fn strictest<'a>(
-    policy: &'a Policy,
-    service: Option<&'a Service>,
-    request: &'a HttpRequest,
-    reading: &Reading<'_>,
-) -> Option<&'a Route> {
-    policy
-        .routes_at(service, &request.authority)
-        .rev()
-        .filter(|route| route.matches(reading))
-        .max_by_key(|route| route.effect.strictness())
-}
-
-fn unlisted_class(request: &HttpRequest, service: Option<&Service>) -> Class {
-    let fetches = matches!(request.method, Method::GET | Method::HEAD)
-        && request.body.is_empty()
-        && !request.websocket;
-    if fetches && service.is_none() { Class::Observe } else { Class::Unknown }
-}
-
 /// Port 80 is spelled out, since a target with no port is read as HTTPS.
-fn web_site(request: &HttpRequest) -> String {
+pub(crate) fn web_site(request: &HttpRequest) -> String {
     request.authority.site(Scheme::Https).to_string()
-}
-
-fn exact_route(
-    request: &HttpRequest,
-    literal: &Reading<'_>,
-    lenient: &Reading<'_>,
-) -> Option<String> {
-    let path = request.path.path();
-    let verb = if request.websocket { "WEBSOCKET" } else { request.method.as_str() };
-    let plain =
-        literal.segments == lenient.segments && !path.contains(['*', '{', '}']) && path.is_ascii();
-    let usual = request.websocket
-        || (verb.bytes().all(|byte| byte.is_ascii_uppercase()) && verb != "WEBSOCKET");
-    (plain && usual).then(|| format!("{verb} {path}"))
 }
 
 fn check_address(request: &HttpRequest, policy: &Policy) -> Result<(), Objection> {

@@ -26,6 +26,15 @@ pub fn lenient(path: &str) -> Segments<'_> {
     }
 }
 
+/// As a lenient server that parts the path before it decodes, so that `%2F` stays in its segment.
+pub fn lenient_in_segments(path: &str) -> Segments<'_> {
+    let decoded = |segment| match decode_fully(segment) {
+        Cow::Borrowed(segment) => Cow::Borrowed(segment),
+        Cow::Owned(segment) => resolve(&segment).join("/").into(),
+    };
+    resolve(path).into_iter().map(decoded).filter(|segment| !segment.is_empty()).collect()
+}
+
 /// Whether any reading has a `..` segment.
 pub fn climbs(path: &str) -> bool {
     decode_fully(path).split(['/', '\\', ';']).any(|segment| segment.trim() == "..")

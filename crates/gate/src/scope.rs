@@ -31,6 +31,9 @@ impl Scope {
         else {
             return Err(format!("write {text:?} as SERVICE:TARGET, as in web:docs.example.com"));
         };
+        // As typed too, since an MCP server of the same name has targets of its own.
+        let folded = policy.service(service).map(|it| it.fold(name)).filter(|it| it != name);
+        self.0.extend(folded.map(|name| Entry { text: String::new(), covers: named(service, &name) }));
         let covers = match service {
             "web" if name == "*" => Covers::Web(None),
             "web" if name.contains("://") => {
@@ -52,13 +55,7 @@ impl Scope {
                     "{text:?} names no service of the policy; `esclusa explain` lists them"
                 ));
             }
-            _ if name.contains('*') => {
-                let piece =
-                    |piece| Target::new("", piece).as_str().get(1..).unwrap_or_default().to_owned();
-                let name = name.split('*').map(piece).collect::<Vec<_>>().join("*");
-                Covers::Wildcard(WildMatchPattern::new(&format!("{service}:{name}")))
-            }
-            _ => Covers::Exact(Target::new(service, name)),
+            _ => named(service, name),
         };
         self.0.push(Entry { text: text.to_owned(), covers });
         Ok(())
@@ -69,7 +66,7 @@ impl Scope {
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|entry| entry.text.as_str())
+        self.0.iter().map(|entry| entry.text.as_str()).filter(|text| !text.is_empty())
     }
 
     /// The hosts and ports granted for raw TCP.
@@ -99,4 +96,13 @@ impl Scope {
             Covers::Wildcard(pattern) => class <= Class::Mutate && pattern.matches(target.as_str()),
         })
     }
+}
+
+fn named(service: &str, name: &str) -> Covers {
+    if !name.contains('*') {
+        return Covers::Exact(Target::new(service, name));
+    }
+    let piece = |piece| Target::new("", piece).as_str().get(1..).unwrap_or_default().to_owned();
+    let name = name.split('*').map(piece).collect::<Vec<_>>().join("*");
+    Covers::Wildcard(WildMatchPattern::new(&format!("{service}:{name}")))
 }

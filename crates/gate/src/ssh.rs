@@ -58,7 +58,8 @@ impl Meaning {
         let mut logins = host.hops();
         match &request.step {
             SshStep::Run { command, input } => {
-                self.read_command(host, command, input, &request.body)?
+                let namesake = policy.service(name).map(Arc::as_ref);
+                self.read_command(host, namesake, command, input, &request.body)?
             }
             SshStep::Probe => {
                 logins.pop();
@@ -85,6 +86,7 @@ impl Meaning {
     fn read_command(
         &mut self,
         host: &SshHost,
+        namesake: Option<&crate::policy::Service>,
         command: &str,
         input: &Input,
         body: &Body,
@@ -133,12 +135,14 @@ impl Meaning {
         let floor = listed.as_ref().map(|(template, _)| template.effect.class());
         match (speech, body, listed) {
             (Speech::GitPush { repository }, Body::Push(push), _) => {
-                self.read_push(push, name, &git::repository(&repository)?, floor)
+                let repository = self.in_repository(namesake, &repository)?;
+                self.read_push(push, name, &repository, floor)
             }
             (Speech::GitPush { .. }, ..) if has_input => return Err(git::unread_push()),
             (Speech::GitFetch { repository } | Speech::GitPush { repository }, ..) => {
                 self.class = floor.filter(|_| has_input).unwrap_or(Class::PrivateRead);
-                self.targets = vec![Target::new(name, &git::repository(&repository)?)];
+                let repository = self.in_repository(namesake, &repository)?;
+                self.targets = vec![Target::new(name, &repository)];
             }
             (_, _, Some((template, target))) => {
                 (self.class, self.targets) =

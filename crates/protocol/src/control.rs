@@ -147,6 +147,8 @@ pub struct Keys {
 pub struct PolicySource {
     pub text: String,
     pub ca_pems: Vec<String>,
+    #[serde(default)]
+    pub packs: std::collections::BTreeMap<String, String>,
 }
 
 #[derive(Serialize, Deserialize)]

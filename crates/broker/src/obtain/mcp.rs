@@ -62,7 +62,7 @@ impl Broker {
             })?;
             let why =
                 |error| invalid(format!("the policy would not hold with this credential: {error}"));
-            Policy::parse(&text).map_err(why).map(|_| text)
+            Policy::outline(&text).map_err(why).map(|_| text)
         };
         let given = Named {
             id: asked.client_id.as_deref().map_or(NOT_YET, str::trim),

@@ -65,6 +65,7 @@ pub fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Sanitize(args) => content::sanitize::run(report, args).map(verdict),
         Command::Reveal(args) => content::reveal::run(report, args).map(verdict),
         Command::Scan(args) => content::scan::run(report, args).map(verdict),
+        Command::Pack(command) => crate::pack::run(report, command).map(|()| ExitCode::SUCCESS),
         command => with_a_home(command, report),
     }
 }
@@ -87,7 +88,7 @@ fn with_a_home(command: Command, report: Report) -> Result<ExitCode> {
     }
     let context = &Context { home: Home::find()?, person: Person::find(), report };
     match command {
-        Command::Sanitize(_) | Command::Reveal(_) | Command::Scan(_) => {}
+        Command::Sanitize(_) | Command::Reveal(_) | Command::Scan(_) | Command::Pack(_) => {}
         Command::Run(run) => {
             return crate::run::run(context, *run, &std::env::current_dir()?).map(Into::into);
         }

@@ -1,6 +1,7 @@
 //! Applying, showing and trusting policies.
 
 use std::{
+    collections::BTreeMap,
     fs,
     io::{self, Write},
     path::Path,
@@ -17,10 +18,15 @@ const PROJECT_FILE: &str = ".esclusa.toml";
 
 pub fn apply(context: &Context, file: &Path) -> Result<()> {
     let text = read_text(file)?;
-    let policy = Policy::parse(&text)
-        .map_err(|error| anyhow!("{}:{}: {}", file.display(), error.line, error.detail()))?;
     // Read now, so that changing these files later changes nothing.
-    let beside = file.parent().unwrap_or(Path::new("."));
+    let (beside, mut packs) = (file.parent().unwrap_or(Path::new(".")), BTreeMap::new());
+    let mut read_pack = |name: &str| {
+        let text = read_text(&beside.join(name))
+            .map_err(|error| format!("{error:#}; a pack is found from the policy's folder"))?;
+        Ok(packs.entry(name.to_owned()).or_insert(text).clone())
+    };
+    let policy = Policy::with_files(&text, &mut read_pack)
+        .map_err(|error| anyhow!("{}:{}: {}", file.display(), error.line, error.detail()))?;
     let ca_pems = policy
         .network
         .ca_files
@@ -29,6 +35,7 @@ pub fn apply(context: &Context, file: &Path) -> Result<()> {
         .collect::<Result<_>>();
     let source = PolicySource {
         text,
+        packs,
         ca_pems: ca_pems.context("in `ca_files`, which are found from the policy's folder")?,
     };
     let remarks: Vec<String> = context.daemon_with_vault()?.call(&Request::ApplyPolicy(source))?;

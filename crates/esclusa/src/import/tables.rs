@@ -30,7 +30,7 @@ pub fn added(findings: &[Finding], standing: &Standing) -> Result<String> {
         text += &table("service", &members[0].1.service, &service(members, standing));
     }
     let text = fitted(text, standing);
-    Policy::parse(&format!("{}{text}", standing.text)).map_err(|error| {
+    Policy::outline(&format!("{}{text}", standing.text)).map_err(|error| {
         anyhow!(
             "nothing was imported, since the policy would not hold: {}\nleave that secret out with --skip",
             error.detail()

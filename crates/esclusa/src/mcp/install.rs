@@ -48,7 +48,7 @@ pub fn install(context: &Context, Args { agent, print, remove }: Args) -> Result
     let paths = agent.files(&user_home()?);
     let entry = [agent.keys().0, NAME];
     // The policy in force would need the passphrase.
-    let copy = read_text(&context.home.policy_copy()).ok().and_then(|it| Policy::parse(&it).ok());
+    let copy = read_text(&context.home.policy_copy()).ok().and_then(|it| Policy::outline(&it).ok());
     let timers = copy.map(|policy| policy.timers).unwrap_or_default();
     if print {
         let mut settings = Settings::parse(&paths[0], b"")?;

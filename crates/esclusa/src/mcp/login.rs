@@ -33,7 +33,7 @@ pub struct Args {
 pub fn login(context: &Context, args: Args) -> Result<bool> {
     let Args { server, client_id, client_secret, redirect_port, yes } = args;
     let mut daemon = context.daemon()?;
-    let policy = Policy::parse(&daemon.call::<String>(&Request::ShowPolicy)?)?;
+    let policy = Policy::outline(&daemon.call::<String>(&Request::ShowPolicy)?)?;
     let service = policy.mcp_server(&server).and_then(|server| policy.service_of(server));
     let service = service
         .with_context(|| format!("the policy has no [mcp.{server}] with a `url`; add one"))?;

@@ -32,7 +32,7 @@ pub fn with_route(
             let owner = table(table(document.as_table_mut(), "service")?, &service.name)?;
             match &service.pack {
                 _ if service.declared => {}
-                Some(pack) => drop(owner.insert("pack", toml_edit::value(pack))),
+                Some(pack) => drop(owner.insert("pack", toml_edit::value(&pack.name))),
                 // It stands for an MCP server's host.
                 None => {
                     owner.insert(

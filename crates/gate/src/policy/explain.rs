@@ -15,7 +15,7 @@ impl Policy {
             let pack = service
                 .pack
                 .as_ref()
-                .map_or_else(|| "policy".to_owned(), |pack| format!("pack {pack}"));
+                .map_or_else(|| "policy".to_owned(), |pack| format!("pack {}", pack.name));
             let hosts: Vec<String> = service.all_hosts().map(ToString::to_string).collect();
             let credential = service.credentials.iter().map(|credential| {
                 let confirm = if credential.confirm == Confirm::Always {
@@ -32,11 +32,12 @@ impl Policy {
                 format!("service at {}{credential}", hosts.join(", ")),
                 origin,
             );
-            for (index, route) in service.routes.iter().enumerate() {
-                let origin = if index < service.own_routes { "policy" } else { &pack };
+            let own_routes = service.routes.iter().count();
+            for (index, route) in service.all_routes().enumerate() {
+                let origin = if index < own_routes { "policy" } else { &pack };
                 add(
-                    format!("{} {}", service.name, route.text),
-                    effect(route.effect, route.writers),
+                    format!("{} {}{}", service.name, route.text, route.rule.conditions()),
+                    effect(route.rule.effect, route.rule.writers),
                     origin,
                 );
             }
@@ -85,8 +86,8 @@ impl Policy {
         for (hosts, routes) in &self.web {
             routes.iter().for_each(|route| {
                 add(
-                    format!("web {hosts} {}", route.text),
-                    effect(route.effect, route.writers),
+                    format!("web {hosts} {}{}", route.text, route.rule.conditions()),
+                    effect(route.rule.effect, route.rule.writers),
                     "policy",
                 )
             });

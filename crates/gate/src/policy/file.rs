@@ -6,7 +6,7 @@ use esclusa_protocol::control::Openings;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Limits, Network, Timers, kinds::CredentialTable, mcp::McpTable, ssh::SshTable};
+use super::{Limits, Network, Timers, kinds::CredentialTable, mcp::McpTable, place::Prefix, ssh::SshTable};
 use crate::{HostPattern, NamedAction, route::RouteLine};
 
 #[derive(Default, Deserialize)]
@@ -76,6 +76,7 @@ impl OneOrMore {
 pub struct ServiceTable {
     pub pack: Option<Spanned<String>>,
     pub hosts: Option<Vec<Spanned<String>>>,
+    pub base: Option<Prefix>,
     pub login_hosts: Option<Vec<HostPattern>>,
     pub credential: Option<Spanned<OneOrMore>>,
     pub routes: Vec<Spanned<RouteLine>>,

@@ -1,26 +1,23 @@
 //! Turns a policy's text into a [`Policy`], or points at the line that is wrong.
 
-use std::{collections::HashMap, ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc};
 
 use esclusa_content::sanitize::Sanitizer;
 use esclusa_protocol::{
     Visible,
-    control::{Openings, is_name},
+    control::{Openings, PolicySource, is_name},
 };
 use http::Uri;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 
 use super::{
-    Credential, Policy, Service, Source,
-    file::{PolicyFile, ProjectFile, SanitizeTable, ScopeTable, ServiceTable},
-    pack::{PACKS, Pack},
+    BuiltIn, Credential, Pack, Policy, Source,
+    declare::{add_automatic, add_service, routes},
+    file::{PolicyFile, ProjectFile, SanitizeTable, ScopeTable},
     ssh,
 };
-use crate::{
-    HostPattern, Scope,
-    route::{Effect, Route, RouteLine},
-};
+use crate::Scope;
 
 const VERSION: u32 = 1;
 const BUILT_IN_TOOLS: [&str; 10] = [
@@ -51,7 +48,10 @@ pub struct ProjectPolicy {
     pub sandbox: Openings,
 }
 
-pub(super) struct Fault(Range<usize>, String);
+/// Gives the text of a pack file, by the name that the policy has for it.
+type PackFiles<'a> = &'a mut dyn FnMut(&str) -> Result<String, String>;
+
+pub(super) struct Fault(pub Range<usize>, pub String);
 
 pub(super) fn fault<T>(at: &Spanned<T>, message: impl Into<String>) -> Fault {
     Fault(at.span(), message.into())
@@ -59,7 +59,22 @@ pub(super) fn fault<T>(at: &Spanned<T>, message: impl Into<String>) -> Fault {
 
 impl Policy {
     pub fn parse(text: &str) -> Result<Self, PolicyError> {
-        read(text).and_then(build).map_err(|fault| fault.locate(text))
+        Self::with_files(text, &mut |_| Err("this pack's file is not at hand here".into()))
+    }
+
+    pub fn with_files(text: &str, files: PackFiles<'_>) -> Result<Self, PolicyError> {
+        read(text).and_then(|file| build(file, files)).map_err(|fault| fault.locate(text))
+    }
+
+    pub fn stored(source: &PolicySource) -> Result<Self, PolicyError> {
+        let lacking = "this pack's file was not stored with the policy; run `esclusa policy apply`";
+        Self::with_files(&source.text, &mut |name| source.packs.get(name).cloned().ok_or(lacking.into()))
+    }
+
+    /// To look at a policy's own tables when its pack files are not at hand, and never for a verdict.
+    pub fn outline(text: &str) -> Result<Self, PolicyError> {
+        let stand_in = "hosts = [\"pack.invalid\"]\ncredential = { kind = \"bearer\" }";
+        Self::with_files(text, &mut |_| Ok(stand_in.into()))
     }
 }
 
@@ -72,7 +87,7 @@ impl ProjectPolicy {
     }
 }
 
-fn read<T: DeserializeOwned>(text: &str) -> Result<T, Fault> {
+pub(super) fn read<T: DeserializeOwned>(text: &str) -> Result<T, Fault> {
     if text.len() > LARGEST_FILE {
         return Err(Fault(
             0..0,
@@ -91,7 +106,7 @@ fn sanitizer(table: &SanitizeTable) -> Result<Option<Sanitizer>, Fault> {
     Ok(table.replies.then_some(sanitizer))
 }
 
-fn build(file: PolicyFile) -> Result<Policy, Fault> {
+fn build(file: PolicyFile, files: PackFiles<'_>) -> Result<Policy, Fault> {
     if let Some(version) = file.version.filter(|version| *version.get_ref() != VERSION) {
         return Err(fault(&version, format!("this esclusa reads version {VERSION}; upgrade it")));
     }
@@ -126,7 +141,7 @@ fn build(file: PolicyFile) -> Result<Policy, Fault> {
         policy.credentials.push(credential);
     }
     for (hosts, table) in file.web {
-        policy.web.push((hosts, routes(table.routes, false)?));
+        policy.web.push((hosts, routes(&table.routes, false, None)?));
     }
     ssh::add_hosts(&mut policy, file.ssh)?;
     if let Some(name) = &file.git.signing_key {
@@ -137,7 +152,8 @@ fn build(file: PolicyFile) -> Result<Policy, Fault> {
     }
     for (name, table) in file.service {
         check_name(&name)?;
-        add_service(&mut policy, &name, table, true)?;
+        let pack = table.pack.as_ref().map(|name| find_pack(name, files)).transpose()?;
+        add_service(&mut policy, &name, table, pack, true)?;
     }
     let allowed =
         ScopeTable { allow: file.mcp.values().flat_map(|table| table.allow.clone()).collect() };
@@ -160,120 +176,23 @@ fn build(file: PolicyFile) -> Result<Policy, Fault> {
         action.check(&policy).map_err(|why| fault(&name, why))?;
         policy.actions.insert(name.into_inner(), action);
     }
-    // Packs work with no policy at all, unless the policy has its own word on them.
-    for pack in PACKS.iter() {
-        let taken = |service: &Service| {
-            service.name == pack.name
-                || service.all_hosts().any(|ours| pack.hosts.iter().any(|its| its.is_same_as(ours)))
-        };
-        // A secret of that name may be meant for another host, such as a company's own server.
-        let is_clients = |it: &Arc<Credential>| matches!(&it.source, Source::OAuth(oauth) if oauth.client_secret.as_ref() == Some(&pack.name));
-        let spoken_for = policy.credential(&pack.name).is_some()
-            || policy.credentials.iter().any(is_clients)
-            || policy.network.proxy_secret.as_ref() == Some(&pack.name)
-            || policy.web.iter().any(|(ours, _)| pack.hosts.iter().any(|its| its.is_same_as(ours)));
-        if !(policy.services().any(taken) || (pack.needs_secret && spoken_for)) {
-            let name = Spanned::new(0..0, pack.name.clone());
-            add_service(
-                &mut policy,
-                &name,
-                ServiceTable { pack: Some(name.clone()), ..ServiceTable::default() },
-                false,
-            )?;
-        }
-    }
+    add_automatic(&mut policy)?;
     scope(&allowed, &policy)?;
     policy.scope = scope(&file.scope, &policy)?;
     Ok(policy)
 }
 
-pub(super) fn add_service(
-    policy: &mut Policy,
-    name: &Spanned<String>,
-    table: ServiceTable,
-    declared: bool,
-) -> Result<(), Fault> {
-    let pack = table.pack.as_ref().map(find_pack).transpose()?;
-    let own_hosts: Option<Vec<_>> = table
-        .hosts
-        .map(|hosts| hosts.iter().map(|text| host(text, policy)).collect())
-        .transpose()?;
-    let signed_only = own_hosts.is_none() && pack.is_some_and(|pack| pack.signed_only);
-    // A pack's login hosts go with its own hosts, not with a compatible server's.
-    let (hosts, login_hosts) = match (own_hosts, pack) {
-        (Some(hosts), _) => (hosts, Vec::new()),
-        (None, Some(pack)) => (pack.hosts.clone(), pack.login_hosts.clone()),
-        (None, None) => return Err(fault(name, "this service needs `hosts` or a `pack`")),
+fn find_pack(name: &Spanned<String>, files: PackFiles<'_>) -> Result<Arc<Pack>, Fault> {
+    let given = name.get_ref().trim();
+    let found = if Pack::is_file(given) {
+        let located = |error: PolicyError| {
+            format!("{given}:{}: {}; see `esclusa pack check`", error.line, error.message.trim())
+        };
+        files(given).and_then(|text| Pack::parse(given, &text).map_err(located)).map(Arc::new)
+    } else {
+        BuiltIn::named(given).map(|it| it.pack().clone())
     };
-    let (wanted, at) = match &table.credential {
-        Some(wanted) => (wanted.get_ref().list(), wanted.span()),
-        None => (pack.iter().map(|_| name.get_ref().clone()).collect(), name.span()),
-    };
-    let credentials = wanted.iter().map(|wanted| {
-        find_credential(policy, wanted, pack).unwrap_or_else(|| {
-            Err(Fault(at.clone(), format!("there is no [credential.{wanted}]; add one")))
-        })
-    });
-    let credentials: Vec<Arc<Credential>> = credentials.collect::<Result<_, _>>()?;
-    if (declared || pack.is_none())
-        && credentials.iter().any(|it| matches!(it.source, Source::SshKey))
-    {
-        return Err(Fault(at, "an SSH key belongs to an [ssh] table, and not to a service".into()));
-    }
-    let and_packs = |mut own: Vec<String>, its: fn(&Pack) -> &Vec<String>| {
-        own.extend(pack.into_iter().flat_map(its).cloned());
-        own
-    };
-    let mut routes = routes(table.routes, pack.is_some())?;
-    let own_routes = routes.len();
-    routes.extend(pack.iter().flat_map(|pack| pack.routes.iter().cloned()));
-    policy.services.push(Arc::new(Service {
-        name: name.get_ref().clone(),
-        credentials,
-        needs_secret: !declared && pack.is_some_and(|pack| pack.needs_secret),
-        signed_only,
-        pack: pack.map(|pack| pack.name.clone()),
-        declared,
-        hosts,
-        login_hosts: table.login_hosts.unwrap_or(login_hosts),
-        routes,
-        own_routes,
-        exits: pack.map(|pack| pack.exits.clone()).unwrap_or_default(),
-        opaque: pack.map(|pack| pack.opaque.clone()).unwrap_or_default(),
-        credential_fields: table.credential_fields,
-        plain_fields: and_packs(table.plain_fields, |pack| &pack.plain_fields),
-        issued_fields: and_packs(table.issued_fields, |pack| &pack.issued_fields),
-    }));
-    Ok(())
-}
-
-fn find_pack(name: &Spanned<String>) -> Result<&'static Pack, Fault> {
-    PACKS.iter().find(|pack| pack.name.eq_ignore_ascii_case(name.get_ref())).ok_or_else(|| {
-        let known: Vec<&str> = PACKS.iter().map(|pack| pack.name.as_str()).collect();
-        fault(
-            name,
-            format!(
-                "there is no such pack; use one of {}, or list `hosts` and `routes`",
-                known.join(", ")
-            ),
-        )
-    })
-}
-
-/// One that the policy does not declare takes its shape from the pack.
-fn find_credential(
-    policy: &mut Policy,
-    name: &str,
-    pack: Option<&Pack>,
-) -> Option<Result<Arc<Credential>, Fault>> {
-    policy.credential(name).cloned().map(Ok).or_else(|| {
-        Some(
-            pack?
-                .credential
-                .check(name, true)
-                .inspect(|made| policy.credentials.push(made.clone())),
-        )
-    })
+    found.map_err(|why| fault(name, why))
 }
 
 fn share_a_name(one: &Credential, other: &Credential) -> bool {
@@ -282,38 +201,6 @@ fn share_a_name(one: &Credential, other: &Credential) -> bool {
     };
     one.env.iter().any(|name| other.env.contains(name))
         || profile(one).is_some_and(|name| profile(other) == Some(name))
-}
-
-fn host(text: &Spanned<String>, policy: &Policy) -> Result<HostPattern, Fault> {
-    let hosts = text.get_ref().parse().map_err(|error| fault(text, format!("{error}")))?;
-    match policy.services().find(|other| other.hosts.iter().any(|its| its.is_same_as(&hosts))) {
-        Some(other) => Err(fault(
-            text,
-            format!("the service {} has this host too; a host belongs to one service", other.name),
-        )),
-        None => Ok(hosts),
-    }
-}
-
-fn routes(lines: Vec<Spanned<RouteLine>>, has_pack: bool) -> Result<Vec<Route>, Fault> {
-    let mut seen = HashMap::new();
-    let mut check = |line: RouteLine| {
-        let route = Route::try_from(line)?;
-        if matches!(route.effect, Effect::Inference | Effect::Login) && !has_pack {
-            return Err(
-                "this class needs a service with the `pack` of the API that it speaks".into()
-            );
-        }
-        if seen
-            .insert(route.text.clone(), route.effect)
-            .is_some_and(|effect| effect != route.effect)
-        {
-            return Err("an earlier route gives these requests another class; keep one".into());
-        }
-        Ok(route)
-    };
-    let mut located = |span, line| check(line).map_err(|why| Fault(span, why));
-    lines.into_iter().map(|line| located(line.span(), line.into_inner())).collect()
 }
 
 fn scope(table: &ScopeTable, policy: &Policy) -> Result<Scope, Fault> {
@@ -353,7 +240,7 @@ fn check_proxy(proxy: &Spanned<String>) -> Result<(), Fault> {
 }
 
 impl Fault {
-    fn locate(self, text: &str) -> PolicyError {
+    pub(super) fn locate(self, text: &str) -> PolicyError {
         let Self(span, message) = self;
         let line = text.get(..span.start).unwrap_or_default().matches('\n').count();
         // A fault with no width has nothing to quote, or something that should not be shown.

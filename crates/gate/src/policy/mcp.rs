@@ -8,9 +8,10 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::{
+    declare::add_service,
     Policy,
     file::{OneOrMore, ServiceTable},
-    load::{Fault, add_service, check_name, fault},
+    load::{Fault, check_name, fault},
 };
 use crate::{
     path,
@@ -185,6 +186,7 @@ fn over_http(
                 policy,
                 name,
                 ServiceTable { hosts, credential, ..ServiceTable::default() },
+                None,
                 false,
             )?;
         }

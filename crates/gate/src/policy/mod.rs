@@ -1,6 +1,7 @@
 //! A checked policy.
 
 mod credential;
+mod declare;
 mod edit;
 mod explain;
 mod file;
@@ -8,6 +9,8 @@ mod kinds;
 mod load;
 mod mcp;
 mod pack;
+mod place;
+mod service;
 mod ssh;
 
 use std::{
@@ -19,7 +22,7 @@ use std::{
 };
 
 use esclusa_content::sanitize::Sanitizer;
-use esclusa_protocol::{Authority, Host, HttpRequest, Scheme, control::Openings};
+use esclusa_protocol::{Authority, Host, Scheme, control::Openings};
 
 use serde::Deserialize;
 
@@ -28,17 +31,14 @@ pub use credential::{
     Source,
 };
 pub use edit::{with_login, with_route, with_scope, with_tool};
+pub(crate) use file::OneOrMore;
 pub use load::{PolicyError, ProjectPolicy};
 pub use mcp::{Job, McpServer, Reached, web_url};
-pub use pack::hosts_of_pack;
+pub use pack::{BuiltIn, Pack, hosts_of_pack};
+pub use service::Service;
 pub use ssh::SshHost;
 
-use crate::{
-    HostPattern, NamedAction, Reach, Scope, aws,
-    inference::Exit,
-    path,
-    route::{Effect, Route},
-};
+use crate::{HostPattern, NamedAction, Reach, Scope, path, route::Routes};
 
 #[derive(Debug)]
 pub struct Policy {
@@ -55,7 +55,7 @@ pub struct Policy {
     pub ssh: Vec<Arc<SshHost>>,
     pub mcp: Vec<Arc<McpServer>>,
     pub actions: BTreeMap<String, NamedAction>,
-    web: Vec<(HostPattern, Vec<Route>)>,
+    web: Vec<(HostPattern, Routes)>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -103,31 +103,6 @@ pub struct Limits {
     pub spool_mib: u64,
     /// Cards waiting for one session.
     pub cards: usize,
-}
-
-#[derive(Debug)]
-pub struct Service {
-    pub name: String,
-    pub credentials: Vec<Arc<Credential>>,
-    /// The pack that it takes after, and whether the policy itself declares it.
-    pub(crate) pack: Option<String>,
-    pub(crate) declared: bool,
-    /// Stays out of the way until the vault holds its secret.
-    pub(crate) needs_secret: bool,
-    /// A request with no signature is none of its business.
-    pub(crate) signed_only: bool,
-    pub(crate) hosts: Vec<HostPattern>,
-    /// Part of the service, but never sent its credential.
-    pub(crate) login_hosts: Vec<HostPattern>,
-    /// The policy's own come first, then the pack's.
-    pub(crate) routes: Vec<Route>,
-    pub(crate) own_routes: usize,
-    pub(crate) exits: Vec<Exit>,
-    pub(crate) opaque: Vec<String>,
-    pub(crate) credential_fields: Vec<String>,
-    pub plain_fields: Vec<String>,
-    /// Fields of a reply in which it hands out credentials.
-    pub issued_fields: Vec<String>,
 }
 
 impl Policy {
@@ -186,10 +161,6 @@ impl Policy {
             .filter_map(|hosts| Some((hosts.host.loopback()?, hosts.port?)))
     }
 
-    pub(crate) fn service_for(&self, request: &HttpRequest) -> Option<&Arc<Service>> {
-        self.service_at(&request.authority).filter(|it| !it.signed_only || aws::is_signed(request))
-    }
-
     pub(crate) fn is_token_endpoint(
         &self,
         authority: &Authority,
@@ -210,74 +181,15 @@ impl Policy {
         })
     }
 
-    pub(crate) fn service_at(&self, authority: &Authority) -> Option<&Arc<Service>> {
-        let bindings = self
-            .services
-            .iter()
-            .flat_map(|service| service.all_hosts().map(move |hosts| (hosts, service)));
-        let best = bindings
-            .filter(|(hosts, _)| hosts.binds(authority))
-            .max_by_key(|(hosts, _)| hosts.precision());
-        best.map(|(_, service)| service)
-    }
-
-    /// Its service's routes, or those of every `[web]` table that names it.
-    pub(crate) fn routes_at<'a>(
-        &'a self,
-        service: Option<&'a Service>,
-        authority: &'a Authority,
-    ) -> impl DoubleEndedIterator<Item = &'a Route> {
-        let tables =
-            self.web.iter().filter(move |(hosts, _)| service.is_none() && hosts.binds(authority));
-        service
-            .into_iter()
-            .flat_map(|service| &service.routes)
-            .chain(tables.flat_map(|(_, routes)| routes))
+    /// Those of every `[web]` table that names it, with the table's number.
+    pub(crate) fn web_routes(&self, authority: &Authority) -> impl Iterator<Item = (usize, &Routes)> {
+        let tables = self.web.iter().enumerate();
+        tables.filter(|(_, table)| table.0.binds(authority)).map(|(number, table)| (number, &table.1))
     }
 
     /// Whether traffic to this host never leaves the machine.
     pub(crate) fn is_local(&self, host: &Host) -> bool {
         self.network.resolve.get(host).map_or(host.loopback().is_some(), IpAddr::is_loopback)
-    }
-}
-
-impl Service {
-    /// Whether an agent may bring a subscription login of its own.
-    pub fn takes_logins(&self) -> bool {
-        self.routes.iter().any(|route| route.effect == Effect::Login)
-    }
-
-    pub fn host_names(&self) -> Vec<String> {
-        self.hosts.iter().map(ToString::to_string).collect()
-    }
-
-    /// The routes that can pass, each with its class.
-    pub fn usable_routes(&self) -> impl Iterator<Item = (&str, String)> {
-        let usable = self
-            .routes
-            .iter()
-            .filter(|route| route.effect.class() < esclusa_protocol::Class::Unknown);
-        usable.map(|route| (&*route.text, route.effect.to_string()))
-    }
-
-    pub fn slots(&self) -> impl Iterator<Item = &Slot> {
-        self.credentials.iter().flat_map(|credential| &credential.slots)
-    }
-
-    pub(crate) fn signs(&self) -> bool {
-        self.slots().any(|slot| *slot == Slot::Signature)
-    }
-
-    pub(crate) fn names_exactly(&self, authority: &Authority) -> bool {
-        self.hosts.iter().any(|hosts| !hosts.below && hosts.binds(authority))
-    }
-
-    pub(crate) fn sends_credential_to(&self, authority: &Authority) -> bool {
-        self.hosts.iter().any(|hosts| hosts.binds(authority))
-    }
-
-    fn all_hosts(&self) -> impl Iterator<Item = &HostPattern> {
-        self.hosts.iter().chain(&self.login_hosts)
     }
 }
 

@@ -66,6 +66,9 @@ pub fn build(terms: &Terms, asking: &Asking<'_>) -> Card {
                 .unwrap_or_default(),
         )
     };
+    for (label, lines) in parameters::decoded(asking) {
+        fields.push(field(&label, lines.iter().map(scrubbed).collect()));
+    }
     for (label, lines) in parameters::of(asking) {
         fields.push(field(label, lines.iter().map(scrubbed).collect()));
     }

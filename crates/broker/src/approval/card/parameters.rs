@@ -9,6 +9,8 @@ use http::header;
 use super::{Asking, hides_body};
 
 const BODY_VIEW: usize = 32 << 10;
+const VALUE_VIEW: usize = 8 << 10;
+const VALUE_LINES: usize = 100;
 const MOST_LISTED: usize = 200;
 const SHORT_ID: usize = 12;
 
@@ -41,6 +43,20 @@ pub fn of(asking: &Asking<'_>) -> Parameters {
     }
     fields.extend(action.http().map(|request| ("headers", headers(request, asking))));
     fields
+}
+
+/// What the service's routes pick out of a request. Each is cut short, so that none hides the next.
+pub fn decoded(asking: &Asking<'_>) -> Vec<(String, Vec<Vec<u8>>)> {
+    let request = asking.action.http().filter(|_| !hides_body(asking));
+    let Some((request, keys)) = request.zip(asking.rules.keys.as_ref()) else { return Vec::new() };
+    let field = |(label, text): (String, String)| {
+        let view = keys.scrubber.view(text.as_bytes(), VALUE_VIEW);
+        let shown = lines(view.split(|byte| *byte == b'\n').take(VALUE_LINES));
+        let length = shown.iter().map(|line| line.len() + 1).sum::<usize>();
+        let cut = format!("CUT: {} of {} bytes are shown; the body has them all", length - 1, text.len());
+        (label, [lines((length < text.len()).then_some(cut)), shown].concat())
+    };
+    asking.meaning.shown(request, &asking.rules.policy).into_iter().map(field).collect()
 }
 
 fn lines(texts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Vec<Vec<u8>> {

@@ -225,6 +225,6 @@ fn is_same(host: &SshHost, login: &Login) -> bool {
 
 fn parse(text: &str) -> Result<Arc<Policy>> {
     let policy =
-        Policy::parse(text).map_err(|it| anyhow!("the policy would not hold: {}", it.detail()));
+        Policy::outline(text).map_err(|it| anyhow!("the policy would not hold: {}", it.detail()));
     policy.map(Arc::new)
 }

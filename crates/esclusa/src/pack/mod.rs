@@ -1,0 +1,54 @@
+//! Listing, reading and checking service packs. None of it needs the vault.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow};
+use esclusa_gate::policy::{BuiltIn, Pack};
+use serde_json::json;
+
+use crate::{input::read_text, output::Report};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List the built-in packs
+    List,
+    /// Print a built-in pack, as a file that a policy can name
+    Show { name: String },
+    /// Check a pack file
+    Check { file: PathBuf },
+}
+
+pub fn run(report: Report, command: Command) -> Result<()> {
+    match command {
+        Command::List => list(report),
+        Command::Show { name } => {
+            print(report, BuiltIn::named(&name).map_err(|why| anyhow!(why))?.text)
+        }
+        Command::Check { file } => {
+            let count = load(&file, &read_text(&file)?)?.count_routes();
+            let line = format!("{} is a pack of {count} routes", file.display());
+            report.print(&json!({ "routes": count }), [line])
+        }
+    }
+}
+
+fn list(report: Report) -> Result<()> {
+    let packs = || BuiltIn::all().iter().map(|it| (it.automatic, it.pack()));
+    let values = packs().map(|(automatic, pack)| {
+        json!({ "name": pack.name, "about": pack.about(), "hosts": pack.hosts(), "automatic": automatic })
+    });
+    let lines = packs().map(|(_, pack)| {
+        let hosts = Some(pack.hosts().join(", ")).filter(|hosts| !hosts.is_empty());
+        format!("{:<16} {} ({})", pack.name, pack.about(), hosts.as_deref().unwrap_or("you give the host"))
+    });
+    report.print(&values.collect::<Vec<_>>(), lines)
+}
+
+fn load(file: &Path, text: &str) -> Result<Pack> {
+    Pack::parse("", text)
+        .map_err(|error| anyhow!("{}:{}: {}", file.display(), error.line, error.detail()))
+}
+
+fn print(report: Report, text: &str) -> Result<()> {
+    report.print(&json!({ "text": text }), text.lines())
+}
