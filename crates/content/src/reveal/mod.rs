@@ -3,10 +3,16 @@
 mod budget;
 mod colour;
 mod css;
+mod docx;
 mod format;
 mod html;
+mod known;
+mod mail;
+mod markdown;
+mod pdf;
 mod unicode;
 mod writer;
+mod xml;
 
 use std::collections::HashSet;
 
@@ -73,6 +79,10 @@ fn read(bytes: &[u8], format: Format, budget: &Budget) -> Result<Revealed, Error
     match format.kind {
         Kind::Text => Ok(Revealed { visible: format.decode(bytes).into(), hidden: Vec::new() }),
         Kind::Html => html::read(&format.decode(bytes), html::Shown::AsPage, budget),
-        _ => Err(Error::Unsupported),
+        Kind::Markdown => markdown::read(&format.decode(bytes), budget),
+        Kind::Mail => mail::read(bytes, budget),
+        Kind::Pdf => pdf::read(bytes, budget),
+        Kind::Docx => docx::read(bytes, budget),
+        Kind::Unknown => Err(Error::Unsupported),
     }
 }

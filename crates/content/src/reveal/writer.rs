@@ -1,7 +1,7 @@
 //! Builds the two halves of the result. Breaks and markers wait for visible text to follow them,
 //! so that a hidden paragraph leaves no trace.
 
-use super::{Hidden, Revealed, unicode::is_unspaced};
+use super::{Hidden, Revealed, known::Known, unicode::is_unspaced};
 
 const LONGEST_TARGET: usize = 500;
 
@@ -69,6 +69,10 @@ impl Writer {
         self.hidden_break();
     }
 
+    pub fn end_finding(&mut self) {
+        self.joint = None;
+    }
+
     pub fn hidden_break(&mut self) {
         self.joint = self.joint.map(|_| "\n");
     }
@@ -134,6 +138,30 @@ impl Writer {
             self.joint = None;
             self.hide(text, how);
             self.joint = None;
+        }
+    }
+
+    /// Adds a whole part, saying where its hidden text was.
+    pub fn append(&mut self, part: Revealed, place: &str) {
+        self.breaks(2);
+        self.exact(part.visible.trim_end());
+        self.breaks(2);
+        self.joint = None;
+        self.done.hidden.extend(part.hidden.into_iter().map(|mut hidden| {
+            if !hidden.how.ends_with(place) {
+                hidden.how.push_str(place);
+            }
+            hidden
+        }));
+    }
+
+    /// Asides, each with how it was hidden, but for those that only repeat the visible text.
+    pub fn asides_unless_shown(&mut self, asides: &[(String, &str)]) {
+        if !asides.is_empty() {
+            let known = Known::of(&self.done.visible);
+            for (text, how) in asides.iter().filter(|(text, _)| !known.holds(text)) {
+                self.aside(text, how);
+            }
         }
     }
 

@@ -64,6 +64,7 @@ pub struct Place {
     /// What an absolute child is placed in. It escapes the boxes in between.
     anchor: Option<Frame>,
     cut_out: bool,
+    /// How far the line is moved by an indent or by inline margins, which a block inside escapes.
     indent: f32,
 }
 
@@ -73,7 +74,7 @@ pub fn is_lifted(style: &Style) -> bool {
 
 impl Place {
     /// `boxed` is false for plain inline elements, which have no size and take no transform.
-    pub fn inside(mut self, style: &Style, boxed: bool) -> Self {
+    pub fn inside(mut self, style: &Style, boxed: bool, is_page: bool) -> Self {
         let (position, display) = (style.word(Position), style.word(Display));
         if display == "contents" {
             return self;
@@ -89,7 +90,8 @@ impl Place {
         };
         self.own.slit = outer.slit;
         let overflow = [OverflowX, OverflowY].map(|axis| style.word(axis));
-        let sized = boxed && !display.starts_with("table");
+        // The page scrolls and a table grows, whatever size they are given.
+        let sized = boxed && !is_page && !display.starts_with("table");
         let cuts = sized && overflow.iter().any(|word| !matches!(*word, "" | "visible"));
         for (index, axis) in AXES.iter().enumerate() {
             let span = &mut self.own.spans[index];
@@ -105,7 +107,13 @@ impl Place {
         }
         self.cut_out |=
             style.word(ClipPath) == "empty" || is_lifted(style) && style.word(Clip) == "empty";
-        if boxed {
+        let in_line = display.contains("inline") && matches!(style.word(Float), "" | "none");
+        if !boxed {
+            self.indent += style.length(MarginLeft).map_or(0.0, |margin| margin.of(SCREEN[0]));
+        } else {
+            if in_line && style.length(Left).filter(|_| is_lifted(style)).is_none() {
+                self.own.spans[0].at += self.indent;
+            }
             let width = self.own.spans[0].size.unwrap_or(SCREEN[0]);
             self.indent = style.length(TextIndent).map_or(0.0, |indent| indent.of(width));
         }
@@ -170,7 +178,7 @@ impl Axis {
         } else if style.word(Position) == "relative" {
             span.at += start.or(end.map(|end| -end)).unwrap_or(0.0);
         }
-        if boxed || index == 0 {
+        if boxed {
             // Columns of the old kind are floats, pulled back by a share of the row.
             let floats = !matches!(style.word(Float), "" | "none");
             let margin = style

@@ -113,12 +113,7 @@ impl Walk<'_> {
             parent.structure.open(element, display, boxed, gone.is_some(), &mut self.writer);
         let open = Open {
             look: Some(look.inside(&style, boxed, layered && parent.has_picture)),
-            // The size of the page itself cuts nothing: it scrolls.
-            place: if matches!(name, "html" | "body") && !is_lifted(&style) {
-                parent.place
-            } else {
-                parent.place.inside(&style, boxed)
-            },
+            place: parent.place.inside(&style, boxed, matches!(name, "html" | "body")),
             gone: gone.or(has_closed_shadow(element).then_some("not displayed")),
             folded: (name == "details" && element.attr("open").is_none()).then_some("folded away"),
             in_svg,
