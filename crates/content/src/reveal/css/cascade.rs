@@ -46,6 +46,11 @@ impl Style {
         if let Value::Word(word) = self.get(property) { word } else { "" }
     }
 
+    pub fn is_in_line(&self) -> bool {
+        self.word(Property::Display).contains("inline")
+            && matches!(self.word(Property::Float), "" | "none")
+    }
+
     pub fn length(&self, property: Property) -> Option<Length> {
         if let Value::Length(length) = self.get(property) { Some(length) } else { None }
     }

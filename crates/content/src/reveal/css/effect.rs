@@ -119,7 +119,7 @@ pub fn clip(tokens: &[Token]) -> Option<Value> {
         }
         _ => false,
     };
-    Some(Value::Word(if empty { "empty" } else { "none" }))
+    Some(Value::Word(if empty { "empty" } else { "shape" }))
 }
 
 /// One to four values, as top, right, bottom and left.

@@ -11,6 +11,8 @@ const DARK_CANVAS: Colour = Colour([0.07, 0.07, 0.07, 1.0]);
 pub struct Look {
     /// Nothing over a picture.
     behind: Option<Colour>,
+    /// Without the backgrounds of inline elements, which do not reach under a block inside them.
+    behind_blocks: Option<Colour>,
     opacity: f32,
     scale: f32,
     /// A background that is painted through the letters.
@@ -20,10 +22,16 @@ pub struct Look {
 impl Look {
     pub fn of_page(root: &Style) -> Self {
         let canvas = if root.word(ColorScheme) == "dark" { DARK_CANVAS } else { Colour::WHITE };
-        Self { behind: Some(canvas), opacity: 1.0, scale: 1.0, through: None }
+        Self {
+            behind: Some(canvas),
+            behind_blocks: Some(canvas),
+            opacity: 1.0,
+            scale: 1.0,
+            through: None,
+        }
     }
 
-    pub fn inside(mut self, style: &Style, transformable: bool, over_picture: bool) -> Self {
+    pub fn inside(mut self, style: &Style, boxed: bool, over_picture: bool) -> Self {
         self.scale *= style.number(Zoom).filter(|zoom| *zoom > 0.0).unwrap_or(1.0);
         if style.word(Display) == "contents" {
             return self;
@@ -32,9 +40,12 @@ impl Look {
             self.opacity *= style.number(property).unwrap_or(1.0).clamp(0.0, 1.0);
         }
         for property in [Transform, Scale] {
-            if transformable && let Value::Transform { scale, .. } = style.get(property) {
+            if boxed && let Value::Transform { scale, .. } = style.get(property) {
                 self.scale *= scale;
             }
+        }
+        if boxed && !style.is_in_line() && !super::place::is_lifted(style) {
+            self.behind = self.behind_blocks;
         }
         if over_picture {
             self.behind = None;
@@ -53,6 +64,9 @@ impl Look {
                 Value::Word("image") => self.behind = None,
                 _ => {}
             }
+        }
+        if boxed {
+            self.behind_blocks = self.behind;
         }
         self
     }

@@ -64,6 +64,8 @@ pub struct Place {
     /// What an absolute child is placed in. It escapes the boxes in between.
     anchor: Option<Frame>,
     cut_out: bool,
+    /// An inline element's clip is measured on its line, so a block inside it falls outside.
+    clips_line: bool,
     /// How far the line is moved by an indent or by inline margins, which a block inside escapes.
     indent: f32,
 }
@@ -107,7 +109,9 @@ impl Place {
         }
         self.cut_out |=
             style.word(ClipPath) == "empty" || is_lifted(style) && style.word(Clip) == "empty";
-        let in_line = display.contains("inline") && matches!(style.word(Float), "" | "none");
+        let in_line = style.is_in_line();
+        self.cut_out |= self.clips_line && boxed && !in_line;
+        self.clips_line = !boxed && (self.clips_line || style.word(ClipPath) == "shape");
         if !boxed {
             self.indent += style.length(MarginLeft).map_or(0.0, |margin| margin.of(SCREEN[0]));
         } else {
