@@ -81,6 +81,11 @@ impl Broker {
         self.with_vault(|vault| Ok(document::<PolicySource>(vault, POLICY)?.text))
     }
 
+    pub fn policy_in_force(&self) -> Reply<(PolicySource, Vec<String>)> {
+        let services = || self.rules().policy.services().map(|it| it.name.clone()).collect();
+        self.with_vault(|vault| Ok((document(vault, POLICY)?, services())))
+    }
+
     pub fn explain(&self) -> Reply<Vec<Explanation>> {
         let rules = self.with_vault(|_| Ok(self.rules()))?;
         let trusted = |login: &Target| Explanation {

@@ -21,6 +21,8 @@ pub trait Ends: Send + Sync {
     fn stop_agent(&self);
     /// Starts a process that answers lookups from the repositories in which the agent's Git is at work.
     fn serve_objects(&self) -> Option<Child>;
+    /// Starts `esclusa reveal --json` on piped streams.
+    fn start_reveal(&self, media_type: &str) -> io::Result<Child>;
     /// Runs a command in a sandbox and session of its own, on these two streams.
     fn start_helper(
         &self,
@@ -53,6 +55,7 @@ impl Session {
         let launch = Launch {
             process: format!("{name}, for {}", terms.process),
             workspace: terms.workspace.clone(),
+            repositories: terms.repositories.clone(),
             task: terms.task.clone(),
             unattended: terms.unattended,
             allow: terms.scope.entries().map(str::to_owned).chain(job.allow).collect(),

@@ -16,6 +16,7 @@ use esclusa_protocol::{
 use parking_lot::Mutex;
 
 use crate::{
+    reading::Reader,
     rules::Rules,
     scrub::{Scrubber, Sought},
 };
@@ -34,6 +35,7 @@ pub struct Ending {
     outcome: Option<Outcome>,
     pub streamed: Option<Arc<Mutex<Tally>>>,
     pub recording: Option<Box<Recording>>,
+    pub reader: Option<Reader>,
 }
 
 /// What the log keeps of a body that streams by.
@@ -120,6 +122,7 @@ impl Journal {
             outcome: None,
             streamed: None,
             recording: None,
+            reader: None,
         }
     }
 }
@@ -129,7 +132,19 @@ fn stamp(event: Event<'_>) -> Record<'_> {
 }
 
 impl Ending {
+    /// Takes the next of what the agent is given.
+    pub fn read(&mut self, chunk: &[u8]) {
+        self.reader.iter_mut().for_each(|reader| reader.add(chunk));
+    }
+
+    fn finish_reading(&mut self) {
+        if let Some(flag) = self.reader.take().and_then(Reader::finish) {
+            self.journal.note(Event::Flagged { id: self.id.clone(), flag });
+        }
+    }
+
     pub fn done(&mut self) {
+        self.finish_reading();
         self.outcome.get_or_insert(Outcome::Done { status: self.status });
     }
 
@@ -145,6 +160,7 @@ impl Ending {
 
 impl Drop for Ending {
     fn drop(&mut self) {
+        self.finish_reading();
         let outcome = self.outcome.take().unwrap_or(Outcome::Abandoned { status: self.status });
         let body = self.streamed.as_ref().map(|tally| tally.lock().view());
         self.journal.note(Event::Outcome {

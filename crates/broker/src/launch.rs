@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use esclusa_gate::{HostPattern, Policy, Scope, login_target, policy::ProjectPolicy};
+use esclusa_gate::{HostPattern, Policy, Scope, login_target, policy::ProjectPolicy, urls_in};
 use esclusa_protocol::{
     AgentProcess, Authority, Host, Scheme, Target,
     control::{Failure, Launch, Listener, Openings, Plan, Reply, Role},
@@ -91,6 +91,7 @@ impl Broker {
             id: random_text(5).map_err(invalid)?,
             process: rules.redact(launch.process),
             workspace: launch.workspace,
+            repositories: launch.repositories,
             // A stranger may have written the task of an unattended run.
             task_urls: launch
                 .task
@@ -239,18 +240,4 @@ fn listeners(policy: &Policy, scope: &Scope) -> Vec<Listener> {
         listen(address, port, Role::Capture);
     }
     listeners
-}
-
-/// In the form that an action's URL takes.
-fn urls_in(task: &str) -> impl Iterator<Item = String> {
-    task.split(|letter: char| letter.is_whitespace() || "<>\"'`()".contains(letter)).filter_map(
-        |word| {
-            let uri: http::Uri =
-                word.trim_end_matches(['.', ',', ';', ':', '!', '?']).parse().ok()?;
-            let scheme = Scheme::named(uri.scheme_str()?)?;
-            let authority = Authority::parse(uri.authority()?.as_str(), scheme.port()).ok()?;
-            let site = authority.site(scheme);
-            Some(format!("{}://{site}{}", scheme.name(), uri.path_and_query()?))
-        },
-    )
 }

@@ -1,7 +1,7 @@
 //! The right to carry out one action, once.
 
 use esclusa_audit::Receipt;
-use esclusa_gate::Objection;
+use esclusa_gate::{Objection, Writers};
 use esclusa_protocol::{
     Action, Code, Refusal,
     record::{Event, Verdict},
@@ -84,17 +84,25 @@ impl Permit {
         case: &Case<'_>,
         action: Action,
         rest: Rest,
-        ruling: Ruling,
+        mut ruling: Ruling,
     ) -> Result<Self, Refusal> {
         let journal = &case.session.journal;
         let commit =
             journal.begin_commit(Event::Action(case.intent(&action, &ruling, Verdict::Allow)));
-        let ending = journal.ending(case.id.clone());
+        let mut ending = journal.ending(case.id.clone());
         let unwritable = |_| refusal(&case.id, Objection::halted(Code::LogUnwritable), Some(1));
         let receipt = commit.await.map_err(unwritable)?;
         case.session.broker.touch();
+        // What a relay brings back is read as the answer to the message that it carries.
+        if !case.relays() {
+            ending.reader = case.session.begin_reading(&case.id, &action, &mut ruling.meaning);
+        }
         let cleared = Cleared { action, rest, ruling, unasked: case.card.is_none() };
         Ok(Self { cleared, ending, _receipt: receipt })
+    }
+
+    pub(crate) fn brings_untrusted_text(&self) -> bool {
+        self.cleared.ruling.meaning.writers == Writers::Anyone
     }
 
     pub(crate) fn spend(self) -> (Cleared, Ending) {

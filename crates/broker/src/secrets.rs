@@ -1,6 +1,6 @@
 //! A person's changes to the vault's secrets. Each is recorded first.
 
-use esclusa_gate::{Policy, policy::Source};
+use esclusa_gate::policy::Source;
 use esclusa_protocol::{
     control::{PolicySource, Reply, is_name},
     record::Event,

@@ -10,11 +10,11 @@ use std::{
 };
 
 use esclusa_gate::{
-    Carried, Decision, Grant, HostPattern, Meaning, Placeholder, Policy, Scope, Situation,
+    Carried, Decision, HostPattern, Meaning, Memory, Placeholder, Policy, Scope, Situation,
 };
 use esclusa_protocol::{
     Action, AgentProcess, Code, Plea, Target,
-    control::{self, GrantInfo, Hidden, InheritedProxy, Reply, SessionInfo},
+    control::{self, Hidden, InheritedProxy, Reply, SessionInfo},
     record::Event,
 };
 use parking_lot::Mutex;
@@ -26,11 +26,14 @@ use crate::{
     budget::{Budget, Charge},
     execute::Links,
     git::Remotes,
+    grants::Grants,
     invalid,
-    journal::{Journal, now},
+    journal::Journal,
     mcp::Changed,
     obtain::Surroundings,
     outbound::{self, Protected},
+    pace::Pace,
+    reading::Reading,
     rules::Rules,
     spool::Spool,
 };
@@ -44,8 +47,10 @@ pub struct Session {
     pub(crate) ends: Arc<dyn Ends>,
     pub(crate) desk: Mutex<Desk>,
     pub(crate) answering: Mutex<()>,
-    /// Each with the time at which it expires. A session shares them with its helpers.
-    pub(crate) grants: Arc<Mutex<Vec<(Grant, u64)>>>,
+    /// A session shares them with its helpers.
+    pub(crate) grants: Arc<Grants>,
+    pub(crate) reading: Arc<Reading>,
+    pub(crate) pace: Pace,
     /// By server and tool.
     pub(crate) changed_tools: Mutex<HashMap<(String, String), Changed>>,
     pub(crate) authorised: AtomicBool,
@@ -67,6 +72,7 @@ pub(crate) struct Terms {
     pub id: String,
     pub process: String,
     pub workspace: PathBuf,
+    pub repositories: Vec<String>,
     pub task: Option<String>,
     pub unattended: bool,
     pub scope: Scope,
@@ -106,7 +112,11 @@ impl Session {
         let protected = Protected::new(&terms.placeholders);
         let grants = terms.parent.as_ref().map(|parent| parent.grants.clone()).unwrap_or_default();
         let authorised = terms.agent.is_none().into();
+        // A stranger may have written the task of an unattended run.
+        let task = terms.task.as_deref().filter(|_| !terms.unattended);
         Self {
+            reading: Reading::new(Memory::new(task, terms.repositories.clone())),
+            pace: Pace::default(),
             changed_tools,
             authorised,
             broker,
@@ -168,18 +178,14 @@ impl Session {
     /// Takes back what was granted for a server whose tools have changed.
     pub(crate) fn lapse(&self, server: &str) {
         let prefix = format!("{server}:");
-        let lapsed: Vec<_> = self
-            .grants
-            .lock()
-            .extract_if(.., |(grant, _)| grant.target.as_str().starts_with(&prefix))
-            .collect();
-        for (grant, _) in lapsed {
-            self.journal.note(Event::GrantRevoked {
-                session: self.id().to_owned(),
-                what: grant.target.to_string(),
-            });
-        }
+        self.note_revoked(self.grants.revoke(|target| target.starts_with(&prefix)));
         self.forget_answers_about(server);
+    }
+
+    pub(crate) fn note_revoked(&self, targets: Vec<Target>) {
+        for what in targets.iter().map(Target::to_string) {
+            self.journal.note(Event::GrantRevoked { session: self.id().to_owned(), what });
+        }
     }
 
     pub fn protect(&self, hidden: Hidden) {
@@ -197,18 +203,13 @@ impl Session {
     }
 
     pub fn info(&self) -> SessionInfo {
-        let left = |expiry: u64| expiry.checked_sub(now()).map(|left| left / 1000);
-        let grants = self.grants.lock();
-        let grants = grants.iter().filter_map(|(grant, expiry)| {
-            Some(GrantInfo { target: grant.target.clone(), seconds_left: left(*expiry)? })
-        });
         let Terms { id, process, workspace, .. } = &self.terms;
         SessionInfo {
             id: id.clone(),
             process: process.clone(),
             workspace: workspace.clone(),
             revoked: self.is_revoked(),
-            grants: grants.collect(),
+            grants: self.grants.info(),
         }
     }
 
@@ -226,15 +227,13 @@ impl Session {
     }
 
     pub(crate) fn revoke_grant(&self, target: &str) -> Reply<()> {
-        let revoked =
-            self.grants.lock().extract_if(.., |(grant, _)| grant.target.as_str() == target).count();
-        if revoked == 0 {
+        let revoked = self.grants.revoke(|its| its == target);
+        if revoked.is_empty() {
             return Err(invalid(format!(
                 "this session has no grant for {target:?}; see `esclusa sessions`"
             )));
         }
-        self.journal
-            .note(Event::GrantRevoked { session: self.id().to_owned(), what: target.to_owned() });
+        self.note_revoked(revoked);
         Ok(())
     }
 
@@ -312,21 +311,16 @@ impl Session {
             carried.shapes.extend(&found.shapes);
             Carried { forbidden: carried.forbidden.or(found.forbidden.clone()), ..carried }
         };
-        let time = now();
-        let grants: Vec<Grant> = self
-            .grants
-            .lock()
-            .iter()
-            .filter(|(_, expiry)| time < *expiry)
-            .map(|(grant, _)| grant.clone())
-            .collect();
+
         let situation = Situation {
             halted: self.halted(rules).filter(|code| !is_plea(code)),
             named: brief.and_then(|brief| Some(&brief.named.as_ref()?.0)),
             relays: brief.is_some_and(|brief| brief.relays),
             has_changed: &has_changed,
             scope: &self.terms.scope,
-            grants: &grants,
+            grants: &self.grants.in_force(),
+            memory: &self.reading.memory,
+            is_paused: self.is_paused(),
             task_urls: &self.terms.task_urls,
             unneeded: &self.terms.unneeded,
             placeholders: &self.terms.placeholders,

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use esclusa_gate::{
-    Carried, Decision, GitCall, McpUse, Meaning, Objection, Question, Verdict, reads_whole_body,
+    Carried, Decision, GitCall, McpUse, Meaning, Objection, Provenance, Question, Verdict,
+    reads_whole_body,
 };
 use esclusa_protocol::{
     Action, Authority, Body, Class, Code, HttpRequest, Plea, Refusal, control,
@@ -13,7 +14,7 @@ use http::Response;
 use hyper::{body::Body as _, upgrade::OnUpgrade};
 
 use crate::{
-    Brief, Permit, Session, Stream, Tunnel,
+    Brief, Permit, Session, Stream, Tunnel, Untrusted,
     approval::{Asking, Heard},
     body::{self, Gathering, LARGEST_HELD, MEMORY, Rest, SMALL, Watch, mib},
     execute::Links,
@@ -37,6 +38,8 @@ pub(crate) struct Case<'a> {
     brief: Option<Arc<Brief>>,
     /// The change to a tool that its card showed.
     shown_change: Option<Changed>,
+    /// Where its values came from, once a verdict has turned on a person.
+    origins: Vec<record::Origin>,
 }
 
 /// What a verdict rests on.
@@ -77,12 +80,12 @@ impl Session {
         request: HttpRequest,
         brief: Arc<Brief>,
     ) -> Result<Response<Stream>, Refusal> {
-        self.case()
-            .briefed(Some(brief))
-            .clear(Action::Http(request), Rest::Nothing)
-            .await?
-            .send(self, None)
-            .await
+        let permit =
+            self.case().briefed(Some(brief)).clear(Action::Http(request), Rest::Nothing).await?;
+        let untrusted = permit.brings_untrusted_text().then_some(Untrusted);
+        let mut reply = permit.send(self, None).await?;
+        untrusted.map(|mark| reply.extensions_mut().insert(mark));
+        Ok(reply)
     }
 
     pub async fn connect(&self, authority: Authority) -> Result<Tunnel, Refusal> {
@@ -120,6 +123,8 @@ impl Session {
             code: None,
             reason: None,
             named: None,
+            doubt: None,
+            origins: Vec::new().into(),
             request: record::Request {
                 method: shown(method.to_owned()).into(),
                 url: shown(url),
@@ -142,6 +147,7 @@ impl Session {
             objection: None,
             brief: None,
             shown_change: None,
+            origins: Vec::new(),
         }
     }
 }
@@ -151,18 +157,32 @@ impl Case<'_> {
         Self { brief, ..self }
     }
 
+    pub fn relays(&self) -> bool {
+        self.brief.as_ref().is_some_and(|brief| brief.relays)
+    }
+
     pub async fn clear(mut self, mut action: Action, mut rest: Rest) -> Result<Permit, Refusal> {
-        let held = hold_if_needed(&mut action, &mut rest, self.session).await;
+        let held = match if self.relays() { Ok(()) } else { self.session.count_action() } {
+            Ok(()) => hold_if_needed(&mut action, &mut rest, self.session).await,
+            too_fast => too_fast,
+        };
         let mut objection = self.objection.take().or(held.err());
         // Every wait leads back here, so that nothing passes on a verdict from before it.
         loop {
             let (verdict, ruling) = self.judge(&action, objection);
+            let Provenance { origins, .. } = &ruling.meaning.provenance;
+            if !origins.is_empty() && !matches!(verdict, Verdict::Allow) {
+                self.origins = Box::pin(self.session.describe(origins)).await;
+            }
             objection = match verdict {
                 Verdict::Allow if self.is_read_first(&rest, &ruling.meaning) => {
                     self.spool(&mut action, &mut rest, ruling).await.err()
                 }
                 Verdict::Allow => {
                     self.accept_change(&ruling.meaning);
+                    if self.card.is_none() {
+                        self.session.note_revoked(self.session.grants.spend(&ruling.meaning));
+                    }
                     return Permit::issue(&self, action, rest, ruling).await;
                 }
                 Verdict::Deny(objection) => {
@@ -294,6 +314,7 @@ impl Case<'_> {
             rules,
             brief,
             change,
+            origins: &self.origins,
         })
     }
 
@@ -339,6 +360,8 @@ impl Case<'_> {
                 .as_ref()
                 .and_then(|brief| Some(brief.named.as_ref()?.0.name.as_str().into())),
             request: redacted(action, meaning, rules),
+            doubt: meaning.provenance.doubt.map(Into::into),
+            origins: self.origins.as_slice().into(),
         };
         if meaning.carried.forbidden.is_some() {
             self.session.protected.redact(&mut intent);
@@ -349,6 +372,7 @@ impl Case<'_> {
     /// Waiting for the disk holds a flood of refusals to the log's own pace.
     async fn refuse(&self, intent: Intent<'_>, objection: Objection) -> Refusal {
         let rule = intent.rule;
+        self.session.count_refusal(objection.code, rule);
         let intent = Intent {
             code: Some(objection.code),
             reason: Some(objection.reason.as_str().into()),

@@ -10,5 +10,5 @@ mod ssh;
 pub use ca::{Ca, CaError};
 pub use mcp::{FindSession, serve_mcp};
 pub use names::serve_names;
-pub use proxy::Proxy;
+pub use proxy::{Proxy, parse::whole_request};
 pub use ssh::SshServer;

@@ -58,6 +58,10 @@ impl Ends for NoProcesses {
         None
     }
 
+    fn start_reveal(&self, _: &str) -> std::io::Result<std::process::Child> {
+        Err(std::io::ErrorKind::Unsupported.into())
+    }
+
     fn start_helper(
         &self,
         _: &Arc<Session>,

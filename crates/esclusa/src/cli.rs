@@ -63,8 +63,10 @@ pub enum Command {
     Reveal(crate::content::reveal::Args),
     /// Look for injected instructions in files and folders
     Scan(crate::content::scan::Args),
-    /// List every rule in force, with its origin
-    Explain,
+    /// Show the verdict on an action and why, or else every rule in force with its origin
+    Explain(crate::replay::explain::Args),
+    /// Run recorded sessions through the gate under another policy, sending nothing
+    Replay(crate::replay::Args),
     /// Show the cards that wait for an answer
     Pending {
         /// Only this card

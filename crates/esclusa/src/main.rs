@@ -14,6 +14,7 @@ mod inside;
 mod mcp;
 mod output;
 mod pack;
+mod replay;
 mod run;
 
 use std::{alloc::System, process::ExitCode};

@@ -24,14 +24,13 @@ pub struct Exit {
     name: String,
 }
 
-pub fn exits(service: &Service, request: &HttpRequest) -> Result<Vec<Target>, Objection> {
-    let body = read(request)?;
+pub fn exits(service: &Service, body: &Value) -> Vec<Target> {
     let mut targets = Vec::new();
     for exit in &service.exits {
         let among = |patterns: &[String], text: &str| {
             patterns.iter().any(|pattern| WildMatch::new(pattern).matches(text))
         };
-        walk(&body, &exit.at.split('.').collect::<Vec<_>>(), &service.opaque, &mut |value| {
+        walk(body, &exit.at.split('.').collect::<Vec<_>>(), &service.opaque, &mut |value| {
             let text =
                 value.as_str().map_or_else(|| value.to_string().into(), std::borrow::Cow::Borrowed);
             if !value.is_null()
@@ -44,10 +43,10 @@ pub fn exits(service: &Service, request: &HttpRequest) -> Result<Vec<Target>, Ob
     }
     targets.sort_by(|left, right| left.as_str().cmp(right.as_str()));
     targets.dedup();
-    Ok(targets)
+    targets
 }
 
-fn read(request: &HttpRequest) -> Result<Value, Objection> {
+pub fn read(request: &HttpRequest) -> Result<Value, Objection> {
     let refuse = |why: String| {
         Objection::new(
             Code::AmbiguousRequest,

@@ -4,9 +4,14 @@ use std::collections::BTreeSet;
 
 use esclusa_protocol::{Action, Authority, Class, Code, HttpRequest, Plea, Scheme, Target};
 
+use parking_lot::RwLock;
+
 use crate::{
-    HostPattern, Meaning, Named, Place, Placeholder, Policy, Scope, Traffic, Use, policy::Confirm,
+    HostPattern, Meaning, Memory, Named, Place, Placeholder, Policy, Scope, Traffic, Use,
+    policy::Confirm, provenance,
 };
+
+const PAUSED: &str = "this session is paused after a flood of refusals; a yes resumes it";
 
 /// All that the gate knows of the session.
 pub struct Situation<'a> {
@@ -35,6 +40,9 @@ pub struct Situation<'a> {
     pub has_changed: &'a dyn Fn(&str, &str) -> bool,
     /// Looks through the action for what may not go where it is going.
     pub inspect: &'a dyn Fn(&Meaning) -> Carried,
+    /// What the session has read.
+    pub memory: &'a RwLock<Memory>,
+    pub is_paused: bool,
 }
 
 /// What was found in an action.
@@ -81,6 +89,12 @@ pub struct Question {
 pub struct Objection {
     pub code: Code,
     pub reason: String,
+}
+
+impl Question {
+    pub fn resumes(&self) -> bool {
+        self.reason == PAUSED
+    }
 }
 
 impl Grant {
@@ -138,7 +152,7 @@ pub fn decide(action: &Action, policy: &Policy, situation: &Situation<'_>) -> De
         (Some(code), _) => (1, Verdict::Deny(Objection::halted(code))),
         (_, Err(objection)) => (2, Verdict::Deny(objection)),
 
-        _ => match climb(action, &meaning, policy, situation) {
+        _ => match weigh(action, &mut meaning, policy, situation) {
             (8, Verdict::Ask(_)) if is_in_task(action, situation) => {
                 meaning.bare = true;
                 (8, Verdict::Allow)
@@ -153,7 +167,39 @@ pub fn decide(action: &Action, policy: &Policy, situation: &Situation<'_>) -> De
             verdict => verdict,
         },
     };
-    Decision { meaning, verdict, rule }
+    match verdict {
+        // The agent can still tell the person what it was trying to do.
+        Verdict::Allow if situation.is_paused && meaning.traffic == Traffic::Ordinary => {
+            let verdict = Verdict::Ask(Question { reason: PAUSED, grants: Vec::new() });
+            Decision { meaning, verdict, rule: 1 }
+        }
+        verdict => Decision { meaning, verdict, rule },
+    }
+}
+
+/// Lines 3 to 8, with where the action's values came from.
+fn weigh(
+    action: &Action,
+    meaning: &mut Meaning,
+    policy: &Policy,
+    situation: &Situation<'_>,
+) -> (u8, Verdict) {
+    if situation.relays || !provenance::applies(action, meaning) {
+        return climb(action, meaning, policy, situation);
+    }
+    if meaning.class.is_read() && provenance::may_carry(action) {
+        meaning.weigh_read(action, &situation.memory.read());
+    }
+    let (rule, verdict) = climb(action, meaning, policy, situation);
+    if !meaning.class.is_read() || matches!(verdict, Verdict::Ask(_)) {
+        meaning.trace(action, policy, &situation.memory.read());
+    }
+    match (verdict, meaning.provenance.doubt) {
+        (Verdict::Allow, Some(reason)) => {
+            (rule, Verdict::Ask(Question { reason, grants: Vec::new() }))
+        }
+        (verdict, _) => (rule, verdict),
+    }
 }
 
 /// Nobody can be shown what a byte stream will carry, so it is never a question.
@@ -217,7 +263,6 @@ fn is_unneeded(action: &Action, meaning: &Meaning, situation: &Situation<'_>) ->
     meaning.service.is_none() && action.http().is_some_and(listed)
 }
 
-/// Lines 3 to 8.
 fn climb(
     action: &Action,
     meaning: &Meaning,
@@ -317,7 +362,8 @@ fn climb(
         _ if matches!(action, Action::Tcp(_)) => (5, Verdict::Allow),
         _ if matches!(action, Action::Sign(_)) => (6, Verdict::Allow),
         Class::Disclose => {
-            (5, unless_in_scope("this shows something to others, at a target that is not in scope"))
+            let usual = "this shows something to others, at a target that is not in scope";
+            (5, unless_in_scope(meaning.why.unwrap_or(usual)))
         }
         Class::Mutate => (6, unless_in_scope("this changes a target that is not in scope")),
         Class::PrivateRead if declared => (7, Verdict::Allow),

@@ -18,6 +18,7 @@ macro_rules! in_any_case {
 mod address;
 mod argument;
 mod aws;
+mod conversation;
 mod fields;
 mod forms;
 mod git;
@@ -33,18 +34,21 @@ mod named;
 mod path;
 mod placeholder;
 pub mod policy;
+mod provenance;
 mod route;
 mod routing;
 mod rpc;
 mod scope;
 mod shapes;
 mod ssh;
+mod task;
 mod template;
 mod uses;
 mod values;
 
 pub use address::{Reach, reach_of};
 pub use aws::Signing;
+pub use conversation::Conversation;
 pub use fields::names_a_credential;
 pub use forms::FormGuard;
 pub use git::GitCall;
@@ -59,9 +63,11 @@ pub use placeholder::{
     AWS_PLACEHOLDER_START, PLACEHOLDER_END, Placeholder, looks_like_placeholder,
 };
 pub use policy::{Policy, PolicyError};
+pub use provenance::{Flow, Memory, Origin, Provenance, Source, readable};
 pub use route::Writers;
 pub use rpc::Message;
 pub use scope::Scope;
 pub use shapes::{LONGEST_SHAPE, Shaped, shaped};
 pub use ssh::Speech;
+pub use task::urls_in;
 pub use uses::{JsonField, Place, Use};

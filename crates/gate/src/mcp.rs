@@ -5,7 +5,7 @@ use http::{Method, header};
 use serde_json::{Map, Value};
 
 use crate::{
-    Meaning, Message, Objection, Policy, Situation, UnlistedRoute, Use,
+    Meaning, Message, Objection, Policy, Situation, UnlistedRoute, Use, Writers,
     inference::same_key,
     meaning::Owner,
     path,
@@ -138,7 +138,8 @@ impl Meaning {
             tool: tool.map(Into::into),
             has_changed,
         });
-        self.targets = vec![Target::new(&server.name, tool.unwrap_or(method))];
+        (self.targets, self.writers) =
+            (vec![Target::new(&server.name, tool.unwrap_or(method))], Writers::Anyone);
         let Some(tool) = tool else {
             let only_reads = method.is_empty()
                 || method.starts_with("notifications/")
@@ -180,7 +181,7 @@ impl Meaning {
             });
             return Ok(());
         };
-        self.class = tool.effect.class();
+        (self.class, self.writers) = (tool.effect.class(), tool.writers);
         match tool.effect {
             Effect::Class(_) => {}
             Effect::Mint => {
@@ -242,7 +243,9 @@ impl Meaning {
         }
         let is_whole = has_scheme || text.contains(":/");
         match web_url(&if is_whole { text.to_owned() } else { format!("https://{text}") }) {
-            Ok(_) if situation.task_urls.iter().any(|url| url == text) => {}
+            Ok(_)
+                if crate::task::url(text).is_some_and(|url| situation.task_urls.contains(&url)) => {
+            }
             Ok((_, authority, _)) if self.destinations.len() < MOST_TARGETS => {
                 let site = Target::new("web", &authority.site(Scheme::Https).to_string());
                 self.destinations

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use esclusa_protocol::{Authority, Body, Class, Code, Host, HttpRequest, Scheme, Target};
 
 use crate::{
-    Carried, FormGuard, GitCall, McpUse, Objection, Place, Policy, Reach, Situation, Use, Writers,
-    aws, fields, git, identity, inference, json,
+    Carried, Conversation, FormGuard, GitCall, McpUse, Objection, Place, Policy, Provenance, Reach,
+    Situation, Use, Writers, aws, fields, git, identity, inference, json,
     policy::{Service, SshHost},
     reach_of, routing, uses,
 };
@@ -31,6 +31,8 @@ pub struct Meaning {
     /// What the executor adds.
     pub uses: Vec<Use>,
     pub carried: Carried,
+    pub provenance: Provenance,
+    pub conversation: Option<Box<Conversation>>,
     pub traffic: Traffic,
     /// Logins of the agent's own that the request carries.
     pub logins: Vec<Target>,
@@ -80,9 +82,11 @@ pub enum Traffic {
 /// Whether the verdict depends on all of the body.
 pub fn reads_whole_body(request: &HttpRequest, policy: &Policy) -> bool {
     let service = policy.service_for(request).map(Arc::as_ref);
-    routing::reads_body(request, policy, service) || service.is_some_and(|service| {
-        uses::may_be_in_body(request, service) || aws::reads_whole_body(request)
-    }) || policy.mcp_at(request).is_some()
+    routing::reads_body(request, policy, service)
+        || service.is_some_and(|service| {
+            uses::may_be_in_body(request, service) || aws::reads_whole_body(request)
+        })
+        || policy.mcp_at(request).is_some()
 }
 
 impl Meaning {
@@ -101,6 +105,8 @@ impl Meaning {
             why,
             uses,
             carried,
+            provenance: Provenance::default(),
+            conversation: None,
             traffic: Traffic::Ordinary,
             logins: Vec::new(),
             login_tokens: Vec::new(),
@@ -183,7 +189,9 @@ impl Meaning {
             if json::has_too_many_parts(request.body.start()) {
                 return too_large("has too many parts");
             }
-            let exits = inference::exits(&service, request)?;
+            let body = inference::read(request)?;
+            let exits = inference::exits(&service, &body);
+            self.conversation = Some(Conversation::of(body).into());
             if exits.iter().map(|exit| exit.as_str().len()).sum::<usize>() > LONGEST_EXITS {
                 return too_large("names more outside places than a card can show");
             }

@@ -31,11 +31,26 @@ pub(crate) struct Routed {
 }
 
 /// Whether any route that could name the request depends on its body.
-pub(crate) fn reads_body(request: &HttpRequest, policy: &Policy, service: Option<&Service>) -> bool {
+pub(crate) fn reads_body(
+    request: &HttpRequest,
+    policy: &Policy,
+    service: Option<&Service>,
+) -> bool {
     Reading::literal(request, None).fits(policy, service).iter().any(|fit| {
         let rule = &fit.route.rule;
-        matches!(rule.effect, Effect::Inference | Effect::Login | Effect::Graphql) || rule.reads_body()
+        matches!(rule.effect, Effect::Inference | Effect::Login | Effect::Graphql)
+            || rule.reads_body()
     })
+}
+
+pub(crate) fn deciding<'a>(
+    request: &HttpRequest,
+    policy: &'a Policy,
+    service: Option<&'a Service>,
+) -> Option<Fit<'a>> {
+    let operation = operation(request, service).ok().flatten();
+    let reading = Reading::literal(request, operation.as_deref());
+    choose(&mut reading.fits(policy, service), &reading, &values(request, service, &|_| None))
 }
 
 impl Meaning {
@@ -80,7 +95,8 @@ impl Meaning {
         let agree = other.as_ref().is_none_or(|other| {
             effect == other.effect && (self.class.is_read() || ours.names == other.names)
         });
-        let both = ours.repositories.into_iter().chain(other.into_iter().flat_map(|it| it.repositories));
+        let both =
+            ours.repositories.into_iter().chain(other.into_iter().flat_map(|it| it.repositories));
         both.for_each(|name| self.add_repository(name));
         let mut names = ours.names.unwrap_or_default();
         if effect == Effect::Graphql
@@ -96,7 +112,9 @@ impl Meaning {
         };
         let (read, named) = (self.class.is_read(), !names.is_empty());
         if !named {
-            names.push(operation.clone().unwrap_or_else(|| steady(literal.segments.join("/"), "KEY")));
+            names.push(
+                operation.clone().unwrap_or_else(|| steady(literal.segments.join("/"), "KEY")),
+            );
         }
         let target = |name: &String| match service {
             Some(service) if name.is_empty() => Target::new(&service.name, "/"),
@@ -116,7 +134,9 @@ impl Meaning {
             ));
         }
 
-        if effect != Effect::Login && policy.is_token_endpoint(&request.authority, &lenient.segments) {
+        if effect != Effect::Login
+            && policy.is_token_endpoint(&request.authority, &lenient.segments)
+        {
             return Err(Objection::new(
                 Code::MintsCredential,
                 "this is a token endpoint, and esclusa adds the token by itself",
@@ -125,7 +145,8 @@ impl Meaning {
         let text = ours.fit.map_or("", |fit| &fit.route.text);
         let refusal = |code, what| Err(Objection::new(code, format!("the route `{text}` {what}")));
         // Only then would a line of the person's own decide.
-        let is_open = |fit: Fit<'_>| fit.is_packed() && !fit.route.rule.has_conditions() && doubt.is_none();
+        let is_open =
+            |fit: Fit<'_>| fit.is_packed() && !fit.route.rule.has_conditions() && doubt.is_none();
         match effect {
             Effect::Deny => return refusal(Code::DeniedRoute, "is denied by the policy"),
             Effect::Mint => return refusal(Code::MintsCredential, "would hand out a credential"),
@@ -166,7 +187,10 @@ impl Meaning {
     }
 }
 
-fn operation(request: &HttpRequest, service: Option<&Service>) -> Result<Option<String>, Objection> {
+fn operation(
+    request: &HttpRequest,
+    service: Option<&Service>,
+) -> Result<Option<String>, Objection> {
     service.map_or(Ok(None), |it| aws::operation(request, it.names_exactly(&request.authority)))
 }
 
@@ -191,7 +215,8 @@ fn interpret<'a>(
         && !request.websocket;
     let unlisted = if fetches && service.is_none() { Class::Observe } else { Class::Unknown };
     let names = |fit: Fit<'_>| fit.route.rule.targets(values, &|name| fit.hole(name, reading));
-    let repositories = |it: &Fit<'_>| it.route.rule.repositories(values, &|name| it.hole(name, reading));
+    let repositories =
+        |it: &Fit<'_>| it.route.rule.repositories(values, &|name| it.hole(name, reading));
     Outcome {
         fit,
         effect: fit.map_or(Effect::Class(unlisted), |fit| fit.effect()),
@@ -204,7 +229,8 @@ fn exact_route(reading: &Reading<'_>, service: Option<&Service>) -> Option<Strin
     let (request, path) = (reading.request, reading.request.path.path());
     // A signed call's path alone may stand for any operation of any service.
     let nameable = reading.operation.is_some()
-        || service.is_none_or(|it| !it.signs() || (it.names_exactly(&request.authority) && path != "/"));
+        || service
+            .is_none_or(|it| !it.signs() || (it.names_exactly(&request.authority) && path != "/"));
     let verb = if request.websocket { "WEBSOCKET" } else { request.method.as_str() };
     let plain = !path.contains(['*', '{', '}', '|']) && path.is_ascii();
     let usual = request.websocket

@@ -33,7 +33,9 @@ impl Scope {
         };
         // As typed too, since an MCP server of the same name has targets of its own.
         let folded = policy.service(service).map(|it| it.fold(name)).filter(|it| it != name);
-        self.0.extend(folded.map(|name| Entry { text: String::new(), covers: named(service, &name) }));
+        self.0.extend(
+            folded.map(|name| Entry { text: String::new(), covers: named(service, &name) }),
+        );
         let covers = match service {
             "web" if name == "*" => Covers::Web(None),
             "web" if name.contains("://") => {

@@ -32,6 +32,8 @@ fn named(policy: &Policy, command: &str) -> Option<Target> {
         speaks_git: false,
         named: None,
         relays: false,
+        memory: &Default::default(),
+        is_paused: false,
         has_changed: &|_, _| false,
         inspect: &|_| Default::default(),
     };

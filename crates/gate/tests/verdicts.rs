@@ -71,6 +71,8 @@ fn judge(
         speaks_git: false,
         named: None,
         relays: false,
+        memory: &Default::default(),
+        is_paused: false,
         has_changed: &|_, _| false,
         inspect: &|_| Default::default(),
     };

@@ -11,7 +11,7 @@ use zeroize::Zeroizing;
 use crate::{Answer, Authority, Card, Class, Target};
 
 /// Raised with every change to these messages, since a daemon can outlive its binary.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 pub type Key = Zeroizing<[u8; 32]>;
 
@@ -61,6 +61,8 @@ pub enum Request {
     },
     ApplyPolicy(PolicySource),
     ShowPolicy,
+    /// Its source, and the names of the services that are on.
+    PolicyInForce,
     /// Makes a project's own policy count while its text is exactly this.
     Trust {
         workspace: PathBuf,
@@ -189,6 +191,8 @@ pub struct Explanation {
 pub struct Launch {
     pub process: String,
     pub workspace: PathBuf,
+    /// Those that the workspace is a checkout of, as `owner/name` in lower case.
+    pub repositories: Vec<String>,
     pub task: Option<String>,
     pub unattended: bool,
     pub allow: Vec<String>,
@@ -361,4 +365,10 @@ pub enum Event {
 pub fn is_name(text: &str) -> bool {
     (1..=64).contains(&text.len())
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+}
+
+impl std::fmt::Display for Explanation {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{}: {} ({})", self.subject, self.effect, self.origin)
+    }
 }

@@ -42,5 +42,7 @@ pub struct ToolReview {
     pub suggested: Option<Class>,
     /// Against the pinned definition.
     pub diff: Option<String>,
+    /// Why its definition looks like an injection.
+    pub warning: Option<String>,
     pub definition: serde_json::Value,
 }

@@ -96,6 +96,14 @@ pub enum Event<'a> {
         place: String,
         key: Option<String>,
     },
+    /// The reply to this action, or a tool's output in it, looks like an injection.
+    Flagged {
+        id: String,
+        flag: Flag,
+    },
+    SessionPaused {
+        session: String,
+    },
     /// The first addresses and tags that were taken out of a model's reply.
     Sanitized {
         id: String,
@@ -129,6 +137,62 @@ pub struct Intent<'a> {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub named: Option<Cow<'a, str>>,
     pub request: Request<'a>,
+    /// Why it would ask even in scope.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<Cow<'a, str>>,
+    /// Where its values came from, if that mattered to a person.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub origins: Cow<'a, [Origin]>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Origin {
+    pub kind: Carrying,
+    pub value: String,
+    pub source: String,
+    /// The action that read it.
+    pub action: String,
+    /// How it was hidden from people there.
+    pub hidden: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Carrying {
+    Link,
+    Address,
+    Target,
+    Quotation,
+    PrivateText,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Flag {
+    pub why: String,
+    pub excerpt: String,
+}
+
+impl std::fmt::Display for Verdict {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(out)
+    }
+}
+
+impl std::fmt::Display for Origin {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { kind, value, source, action, hidden } = self;
+        let noun = match kind {
+            Carrying::Link => "the link",
+            Carrying::Address => "the address",
+            Carrying::Target => "the target",
+            Carrying::Quotation => "the text",
+            Carrying::PrivateText => "the private text",
+        };
+        let hidden = hidden.iter().map(|how| format!("hidden text ({how}) in "));
+        let (hidden, value) =
+            (String::from_iter(hidden), Vec::from_iter(value.split_whitespace()).join(" "));
+        write!(out, "{noun} \"{value}\" first appeared in {hidden}{source} (action {action})")
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -45,6 +45,7 @@ pub enum Code {
     TooLarge,
     BodyUnfinished,
     TooManyCards,
+    TooFast,
     NeedsApproval,
     DeniedByPerson,
     NoAnswer,
@@ -103,6 +104,7 @@ impl Code {
                 "Send the whole body at once. For a two-way call, ask the person to class its route and put it in scope."
             }
             Self::TooManyCards => "Wait until the person has answered the waiting cards.",
+            Self::TooFast => "Wait a minute, then go on more slowly.",
             Self::NeedsApproval => {
                 "Tell the person what you need. They can run this without `--unattended`."
             }

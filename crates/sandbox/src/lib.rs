@@ -30,7 +30,7 @@ mod view;
 mod wire;
 
 pub use error::Error;
-pub use git::index::tracks as is_tracked;
+pub use git::{index::tracks as is_tracked, remotes};
 pub use guard::inherit_hidden;
 pub use guard::names::is_env_path;
 pub use keeper::enter_if_init;

@@ -86,7 +86,7 @@ impl Session {
         }
 
         self.journal.commit(answered)?;
-        let timers = self.broker.rules().policy.timers;
+        let policy = self.broker.rules().policy.clone();
         match (answer, &route) {
             (Answer::Session, _) => {
                 for grant in &grants {
@@ -94,7 +94,7 @@ impl Session {
                         session: self.id().to_owned(),
                         what: grant.target.to_string(),
                     })?;
-                    self.grants.lock().push((grant.clone(), after(timers.grant)));
+                    self.grants.add(grant.clone(), &policy);
                 }
             }
             (Answer::Always, _) => {
@@ -113,19 +113,25 @@ impl Session {
             .position(is_this)
             .map(|index| desk.cards.remove(index))
             .ok_or_else(|| Failure::no_card(id))?;
-        if !matches!(answer, Answer::Session | Answer::Always) {
+        if waiting.doubted.is_some() || !matches!(answer, Answer::Session | Answer::Always) {
             let Waiting { digest, epoch, .. } = waiting;
             desk.approvals.push(Approval {
                 server: waiting.server.clone(),
                 card: id.to_owned(),
                 digest,
                 epoch,
-                expiry: after(timers.approval),
+                expiry: after(policy.timers.approval),
             });
         }
         drop(desk);
         if waiting.authorises {
             self.announce();
+        }
+        if let Some(flows) = &waiting.doubted {
+            self.reading.memory.write().clear(flows);
+        }
+        if waiting.resumes {
+            self.resume();
         }
         self.tell(control::Event::Withdraw(id.to_owned()));
         waiting.heard.send_replace(heard.clone());
@@ -136,7 +142,7 @@ impl Session {
                 !other.grants.is_empty() && other.grants.iter().all(|grant| grants.contains(grant))
             }
             Answer::Classify(_) => other.route == route,
-            _ => false,
+            _ => waiting.resumes && other.resumes,
         };
         self.close_cards(settled, &heard);
         self.broker.touch();

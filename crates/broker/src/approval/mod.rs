@@ -6,8 +6,10 @@ mod card;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use esclusa_gate::{Grant, Meaning, Objection, Question, UnlistedRoute};
-use esclusa_protocol::{Action, Body, Card, Class, Code, Digest, Plea, control::Event};
+use esclusa_gate::{Flow, Grant, Meaning, Objection, Question, UnlistedRoute};
+use esclusa_protocol::{
+    Action, Body, Card, Class, Code, Digest, Plea, control::Event, record::Origin,
+};
 use tokio::sync::watch;
 
 use crate::{
@@ -34,6 +36,7 @@ pub struct Asking<'a> {
     pub rules: &'a Rules,
     pub brief: Option<&'a Brief>,
     pub change: Option<&'a Changed>,
+    pub origins: &'a [Origin],
 }
 
 /// How a wait ended. With no refusal, the action meets the gate again.
@@ -54,6 +57,9 @@ pub struct Waiting {
     /// The MCP server that it is about.
     server: Option<String>,
     authorises: bool,
+    resumes: bool,
+    /// If provenance would ask even with a grant: what a yes settles.
+    doubted: Option<Vec<Flow>>,
     body: Shown,
     heard: watch::Sender<Heard>,
 }
@@ -135,7 +141,7 @@ impl Session {
             _ => Shown::Held(Bytes::new()),
         };
         let (heard, listening) = watch::channel(Heard::default());
-        let card = card::build(&self.terms, asking);
+        let card = card::build(self, asking);
         self.tell(Event::Show(card.clone()));
         desk.cards.push(Waiting {
             epoch: rules.epoch,
@@ -146,6 +152,8 @@ impl Session {
             route: meaning.unlisted_route.clone(),
             server: meaning.mcp.as_ref().map(|it| it.server.clone()),
             authorises: matches!(action, Action::Plea(Plea::Process(_))),
+            resumes: question.resumes(),
+            doubted: meaning.provenance.doubt.map(|_| meaning.provenance.flows.clone()),
             body,
             heard,
         });

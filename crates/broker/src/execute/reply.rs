@@ -71,7 +71,7 @@ struct Reply {
 pub fn pass(
     response: Response<Incoming>,
     passing: Passing,
-    ending: Ending,
+    mut ending: Ending,
     links: Arc<Links>,
     reusable: Option<(Origin, Link)>,
 ) -> Result<Response<Stream>, (Ending, Objection)> {
@@ -107,6 +107,7 @@ pub fn pass(
         ));
     };
     passing.clean(&mut head.headers);
+    ending.reader.iter_mut().for_each(|reader| reader.decode_as(&head.headers));
     let scrubbing = Scrubbing::new(passing.scrubber.clone(), passing.sought);
     let suspect = passing.suspicion.zip(passing.managed.as_ref());
     let issued =
@@ -165,12 +166,14 @@ impl Passing {
 
 impl Reply {
     fn finish(&mut self) -> Bytes {
+        let held = self.scrubbing.finish();
         self.finished = true;
+        self.ending.read(&held);
         self.ending.done();
         if let Some((origin, link)) = self.reusable.take() {
             self.links.put_idle(origin, link);
         }
-        self.scrubbing.finish()
+        held
     }
 
     fn crop(&mut self, mut bytes: Bytes) -> Bytes {
@@ -195,6 +198,7 @@ impl Reply {
                     None => chunk,
                 };
                 let out = self.scrubbing.push(chunk);
+                self.ending.read(&out);
                 let held = if self.source.is_end_stream() { self.finish() } else { Bytes::new() };
                 Ok(if held.is_empty() { out } else { [out, held].concat().into() })
             }

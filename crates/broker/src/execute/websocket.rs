@@ -87,7 +87,7 @@ pub async fn relay(
     passing: Passing,
     mut ending: Ending,
 ) {
-    match carry(agent, service, outward, &passing).await {
+    match carry(agent, service, outward, &passing, &mut ending).await {
         Ok(()) => ending.done(),
         Err(error) => ending.failed(passing.scrubber.scrub_text(error.to_string())),
     }
@@ -98,6 +98,7 @@ async fn carry(
     service: OnUpgrade,
     mut leaving: Outward,
     passing: &Passing,
+    ending: &mut Ending,
 ) -> io::Result<()> {
     let limits = WebSocketConfig::default()
         .max_message_size(Some(LARGEST_MESSAGE))
@@ -117,8 +118,11 @@ async fn carry(
         .map(|message| leaving.pass(message?).map_err(io::Error::other));
     let mut arriving = Scrubbing::new(passing.scrubber.clone(), passing.sought);
     // A message is never delayed, so what the scrubber would hold back goes with it.
-    let mut scrub =
-        move |bytes: Bytes| Bytes::from([arriving.push(bytes), arriving.finish()].concat());
+    let mut scrub = move |bytes: Bytes| {
+        let scrubbed = Bytes::from([arriving.push(bytes), arriving.finish()].concat());
+        ending.read(&scrubbed);
+        scrubbed
+    };
     let inward = from_service.try_filter(not_pong).map_err(io::Error::other).map_ok(|message| {
         let mut scrub_text = |text: Bytes| String::from_utf8_lossy(&scrub(text)).into_owned();
         match message {

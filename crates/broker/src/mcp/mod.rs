@@ -200,7 +200,15 @@ impl Permit {
             running.ask(&request.method, request.body.start(), progress).await
         };
         let answer = links.unless_cut(asking).await.unwrap_or_else(|| Err(cut_short()));
-        answer.inspect(|_| ending.done()).map_err(|why| {
+        let read = |answer: &Answer| {
+            let text = match answer {
+                Ok(result) => serde_json::to_vec(result),
+                Err(error) => serde_json::to_vec(error),
+            };
+            ending.read(&text.unwrap_or_default());
+            ending.done();
+        };
+        answer.inspect(read).map_err(|why| {
             let rules = upstream.session.broker.rules();
             // Only an open vault can scrub a server's last words.
             fail(&mut ending, &rules, if rules.keys.is_some() { why } else { cut_short() })

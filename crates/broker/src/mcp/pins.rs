@@ -157,6 +157,9 @@ impl Session {
             diff: changed
                 .get(&(server.to_owned(), tool.name.to_string()))
                 .map(|it| it.diff.clone()),
+            warning: esclusa_content::scan::scan(&definition(tool).to_string())
+                .best()
+                .map(|it| it.why.clone()),
             definition: definition(tool),
         };
         tools.iter().map(review).collect()

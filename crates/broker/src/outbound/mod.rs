@@ -9,7 +9,7 @@ use bytes::Bytes;
 use esclusa_gate::{Carried, LONGEST_SHAPE, Meaning, Objection, Traffic, shaped};
 use esclusa_protocol::{Action, Code, Host};
 use http::HeaderMap;
-use inflate::Inflater;
+pub use inflate::Inflater;
 pub use protected::Protected;
 
 use crate::{

@@ -6,6 +6,7 @@ mod dispatch;
 mod git_push;
 mod handler;
 mod names;
+mod page;
 mod pending;
 mod relay;
 mod requests;

@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use esclusa_broker::{Brief, Exit, Printed, Session, SshCall, Waiting, whole};
+use esclusa_broker::{Brief, Exit, Printed, Session, SshCall, Untrusted, Waiting, whole};
 use esclusa_gate::Expanded;
-use esclusa_protocol::{Body, Refusal, inside::Done};
+use esclusa_protocol::{Refusal, inside::Done};
 use http::{HeaderValue, Request, header};
 use http_body_util::BodyExt;
 use rmcp::model::JsonObject;
 use tokio::sync::mpsc;
 
-use super::tools::invalid;
-use crate::proxy::parse::{self, Said};
+use super::{page, tools::invalid};
+use crate::proxy::parse;
 
 /// More than a model can read at once.
 pub const LONGEST_TEXT: usize = 512 << 10;
@@ -33,43 +33,31 @@ pub async fn run_named(
     };
     let brief = Brief::new(waiting, None, Some((named, epoch)));
     match expanded {
-        Expanded::Http(request) => http(session, request, brief).await,
+        Expanded::Http(request) => http(session, request, brief, true).await,
         Expanded::Ssh { host, command, input } => ssh(session, &host, &command, input, brief).await,
     }
 }
 
-/// It is read exactly as the proxy would read it.
+/// It is read exactly as the proxy would read it. Unless `is_raw`, strangers' text is marked off.
 pub async fn http(
     session: &Arc<Session>,
     request: Request<Bytes>,
     brief: Arc<Brief>,
+    is_raw: bool,
 ) -> Result<Done, Refusal> {
-    let (mut head, body) = request.into_parts();
-    for name in [
-        header::CONTENT_LENGTH,
-        header::TRANSFER_ENCODING,
-        header::ACCEPT_ENCODING,
-        header::UPGRADE,
-    ] {
-        head.headers.remove(name);
-    }
-    head.headers.entry(header::USER_AGENT).or_insert(HeaderValue::from_static("esclusa"));
-    if !head.method.is_safe() {
-        head.headers.insert(header::CONTENT_LENGTH, body.len().into());
-    }
-    let mut request = match parse::request(&mut head, &Said::default(), !body.is_empty()) {
+    let (method, url) = (request.method().clone(), request.uri().to_string());
+    let request = match parse::whole_request(request) {
         Ok(request) => request,
-        Err(why) => {
-            return Err(session
-                .refuse_unreadable(head.method.as_str(), head.uri.to_string(), why)
-                .await);
-        }
+        Err(why) => return Err(session.refuse_unreadable(method.as_str(), url, why).await),
     };
-    request.body = Body::Held(body);
     let (head, mut body) = session.request_for(request, brief).await?.into_parts();
 
+    let is_shown = !is_raw && head.extensions.get::<Untrusted>().is_some();
+    let media_type = head.headers.get(header::CONTENT_TYPE).and_then(|it| it.to_str().ok());
+    let document = media_type.filter(|it| is_shown && page::is_document(it));
+    let longest = if document.is_some() { page::LARGEST_DOCUMENT } else { LONGEST_TEXT };
     let (mut bytes, mut broke) = (Vec::new(), None);
-    while bytes.len() <= LONGEST_TEXT
+    while bytes.len() <= longest
         && let Some(frame) = body.frame().await
     {
         match frame {
@@ -88,15 +76,20 @@ pub async fn http(
             .collect::<Vec<_>>()
             .join(", ")
     };
-    let (output, cut) = text(&bytes, bytes.len());
-    Ok(Done {
+    let (output, cut) =
+        if document.is_some() { Default::default() } else { text(&bytes, bytes.len()) };
+    let mut done = Done {
         status: Some(head.status.as_u16().into()),
         succeeded: head.status.as_u16() < 400 && broke.is_none(),
         headers: head.headers.keys().map(|name| (name.to_string(), joined(name))).collect(),
         output,
         errors: String::new(),
         note: broke.or(cut),
-    })
+    };
+    if is_shown && !bytes.is_empty() {
+        page::show(session, &mut done, document.map(|it| (bytes, it))).await;
+    }
+    Ok(done)
 }
 
 pub async fn ssh(

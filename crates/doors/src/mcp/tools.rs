@@ -82,7 +82,9 @@ pub async fn call(
                 it.header(name, value.as_str().unwrap_or_default())
             });
             match request.body(text("body").to_owned().into()) {
-                Ok(request) => requests::http(session, request, brief).await?,
+                Ok(request) => {
+                    requests::http(session, request, brief, arguments["raw"] == true).await?
+                }
                 Err(error) => return Err(invalid(session, name, error.to_string()).await),
             }
         }

@@ -1,8 +1,9 @@
 //! Reads one HTTP request as one action, or says why it is ambiguous.
 
+use bytes::Bytes;
 use esclusa_broker::strip_hop_headers;
 use esclusa_protocol::{Authority, Body, Host, HttpRequest, Scheme};
-use http::{HeaderMap, HeaderValue, Method, header, request::Parts, uri::PathAndQuery};
+use http::{HeaderMap, HeaderValue, Method, Request, header, request::Parts, uri::PathAndQuery};
 
 /// What the connection had already said about where its requests go.
 #[derive(Clone, Default)]
@@ -12,6 +13,25 @@ pub struct Said {
     pub connect: Option<Host>,
     pub server_name: Option<Host>,
     pub port: Option<u16>,
+}
+
+/// For a request that was described and not sent, body and all.
+pub fn whole_request(described: Request<Bytes>) -> Result<HttpRequest, String> {
+    let (mut head, body) = described.into_parts();
+    for name in [
+        header::CONTENT_LENGTH,
+        header::TRANSFER_ENCODING,
+        header::ACCEPT_ENCODING,
+        header::UPGRADE,
+    ] {
+        head.headers.remove(name);
+    }
+    head.headers.entry(header::USER_AGENT).or_insert(HeaderValue::from_static("esclusa"));
+    if !head.method.is_safe() {
+        head.headers.insert(header::CONTENT_LENGTH, body.len().into());
+    }
+    let request = request(&mut head, &Said::default(), !body.is_empty())?;
+    Ok(HttpRequest { body: Body::Held(body), ..request })
 }
 
 /// Takes the headers out of `head` only once it has succeeded.

@@ -45,6 +45,7 @@ pub fn may_serve(request: &Request) -> bool {
         | Request::ListSecrets
         | Request::MissingSecret { .. }
         | Request::ShowPolicy
+        | Request::PolicyInForce
         | Request::ForgetLogins
         | Request::Explain
         | Request::Pending

@@ -9,7 +9,7 @@ use anyhow::{Context as _, Result};
 use esclusa_audit::Status;
 use esclusa_protocol::{
     control::{Failure, Request},
-    record::{Event, Intent, Outcome, Record, Recording, Verdict},
+    record::{Event, Flag, Intent, Outcome, Record, Recording, Verdict},
 };
 use serde::Serialize;
 
@@ -40,6 +40,8 @@ struct Activity {
     failure: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     recording: Option<Recording>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    flags: Vec<Flag>,
 }
 
 /// A row is printed once its action has ended, so memory holds only those under way.
@@ -52,10 +54,12 @@ pub fn activity(context: &Context) -> Result<()> {
             .or(intent.code.map(|code| code.to_string()))
             .or(row.failure.clone());
         let asked = if intent.card.is_some() { ", by a person" } else { "" };
+        let flagged =
+            if row.flags.is_empty() { "" } else { "; what it read looks like an injection" };
         let (request, detail) =
             (&intent.request, detail.map(|detail| format!(" {detail}")).unwrap_or_default());
         let line = format!(
-            "{time} {:<14} {:<12} {} {}: {outcome}{detail}{asked}",
+            "{time} {:<14} {:<12} {} {}: {outcome}{detail}{asked}{flagged}",
             intent.id,
             intent.class.to_string(),
             request.method,
@@ -72,8 +76,15 @@ pub fn activity(context: &Context) -> Result<()> {
                 Verdict::Ask => "unanswered",
                 Verdict::Deny => "refused",
             };
-            let row =
-                Activity { time, intent, outcome, status: None, failure: None, recording: None };
+            let row = Activity {
+                time,
+                intent,
+                outcome,
+                status: None,
+                failure: None,
+                recording: None,
+                flags: Vec::new(),
+            };
             if row.intent.verdict == Verdict::Deny {
                 open.remove(&*row.intent.id);
                 return print(row);
@@ -87,6 +98,10 @@ pub fn activity(context: &Context) -> Result<()> {
                 (row.outcome, row.intent.card) =
                     (if answer.approves() { "approved" } else { "refused" }, Some(id.into()));
             }
+            Ok(())
+        }
+        Event::Flagged { id, flag } => {
+            open.get_mut(&id).into_iter().for_each(|row| row.flags.push(flag.clone()));
             Ok(())
         }
         Event::Outcome { id, outcome, body, recording } => {
@@ -178,7 +193,7 @@ pub fn sessions(context: &Context) -> Result<()> {
 }
 
 /// The reading key comes from the passphrase, in this process.
-fn read(
+pub fn read(
     context: &Context,
     mut each: impl FnMut(String, Event<'static>) -> Result<()>,
 ) -> Result<()> {

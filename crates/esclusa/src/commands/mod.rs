@@ -1,6 +1,6 @@
 //! What each command does.
 
-mod audit;
+pub mod audit;
 mod cards;
 mod doctor;
 pub mod login;
@@ -16,7 +16,10 @@ use esclusa_protocol::{
     Answer,
     control::{Failure, Request},
 };
-pub use {audit::activity, audit::verify, policy::apply, policy::project_text, vault::stop};
+pub use {
+    audit::activity, audit::verify, policy::apply, policy::project_text, policy::read_policy,
+    vault::stop,
+};
 
 use crate::{
     cli::{Audit, Cli, Command, Policy, Secret},
@@ -121,7 +124,8 @@ fn with_a_home(command: Command, report: Report) -> Result<ExitCode> {
         Command::Policy(Policy::ForgetHost { name }) => {
             context.daemon()?.call(&Request::ForgetHostKey { name })?
         }
-        Command::Explain => policy::explain(context)?,
+        Command::Explain(args) => return crate::replay::explain::run(context, args).map(verdict),
+        Command::Replay(args) => crate::replay::run(context, args)?,
         Command::Pending { id: Some(id), body: true } => cards::body(context, &id)?,
         Command::Pending { id, .. } => cards::pending(context, id.as_deref())?,
         Command::Approve { id, session: true, .. } => cards::answer(context, id, Answer::Session)?,

@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 use esclusa_gate::Policy;
-use esclusa_protocol::control::{Explanation, PolicySource, Request};
+use esclusa_protocol::control::{PolicySource, Request};
 
 use super::Context;
 use crate::{input::read_text, output::say};
@@ -17,6 +17,12 @@ use crate::{input::read_text, output::say};
 const PROJECT_FILE: &str = ".esclusa.toml";
 
 pub fn apply(context: &Context, file: &Path) -> Result<()> {
+    let request = Request::ApplyPolicy(read_policy(file)?.1);
+    context.daemon_with_vault()?.call::<Vec<String>>(&request)?.iter().for_each(say);
+    Ok(())
+}
+
+pub fn read_policy(file: &Path) -> Result<(Policy, PolicySource)> {
     let text = read_text(file)?;
     // Read now, so that changing these files later changes nothing.
     let (beside, mut packs) = (file.parent().unwrap_or(Path::new(".")), BTreeMap::new());
@@ -38,9 +44,7 @@ pub fn apply(context: &Context, file: &Path) -> Result<()> {
         packs,
         ca_pems: ca_pems.context("in `ca_files`, which are found from the policy's folder")?,
     };
-    let remarks: Vec<String> = context.daemon_with_vault()?.call(&Request::ApplyPolicy(source))?;
-    remarks.iter().for_each(say);
-    Ok(())
+    Ok((policy, source))
 }
 
 pub fn show(context: &Context) -> Result<()> {
@@ -49,14 +53,6 @@ pub fn show(context: &Context) -> Result<()> {
         return context.report.print(&serde_json::json!({ "text": text }), [""; 0]);
     }
     Ok(io::stdout().write_all(text.as_bytes())?)
-}
-
-pub fn explain(context: &Context) -> Result<()> {
-    let rules: Vec<Explanation> = context.daemon()?.call(&Request::Explain)?;
-    context.report.print(
-        &rules,
-        rules.iter().map(|rule| format!("{}: {} ({})", rule.subject, rule.effect, rule.origin)),
-    )
 }
 
 pub fn trust(context: &Context) -> Result<()> {

@@ -72,6 +72,7 @@ impl Caller<'_> {
             | Request::SecretParts { .. }
             | Request::MissingSecret { .. }
             | Request::ShowPolicy
+            | Request::PolicyInForce
             | Request::ForgetLogins
             | Request::Explain
             | Request::Pending
@@ -126,6 +127,7 @@ impl Caller<'_> {
             Request::ListSecrets => json(broker.secret_names()?),
             Request::MissingSecret { env } => json(broker.missing_secret(&env)?),
             Request::ApplyPolicy(source) => json(broker.apply_policy(&source)?),
+            Request::PolicyInForce => json(broker.policy_in_force()?),
             Request::ShowPolicy => json(broker.policy_text()?),
             Request::Trust { workspace, text } => json(broker.trust(&workspace, &text)?),
             Request::ForgetLogins => json(broker.forget_logins()?),

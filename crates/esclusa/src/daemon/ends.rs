@@ -58,6 +58,21 @@ impl Ends for SessionEnds {
         objects::start(self.sandbox.get()?)
     }
 
+    #[expect(clippy::disallowed_methods, reason = "this same program, which then holds no key")]
+    fn start_reveal(&self, media_type: &str) -> io::Result<Child> {
+        let mut command = Command::new(THIS_PROGRAM);
+        command.args([
+            "reveal",
+            "-",
+            "--json",
+            "--timeout=10",
+            "--memory=512",
+            &format!("--type={media_type}"),
+        ]);
+        command.current_dir("/").env_clear().env("ESCLUSA_HOME", "/");
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
+    }
+
     #[expect(clippy::disallowed_methods, reason = "this same program, which builds the sandbox")]
     fn start_helper(
         &self,

@@ -53,7 +53,9 @@ fn serve(context: &Context) -> Result<()> {
         return relay(socket.try_clone()?, socket, |socket| socket.shutdown(Shutdown::Write));
     }
     let (mut daemon, (ours, theirs)) = (context.daemon()?, UnixStream::pair()?);
-    let launch = Launch { workspace: std::env::current_dir()?, ..surroundings() };
+    let workspace = std::env::current_dir()?;
+    let launch =
+        Launch { repositories: esclusa_sandbox::remotes(&workspace), workspace, ..surroundings() };
     daemon.exchange::<()>(&Request::ServeMcp(Box::new(launch)), &[theirs.as_fd()])??;
     drop(theirs);
     relay(ours.try_clone()?, ours, |socket| socket.shutdown(Shutdown::Write))

@@ -78,6 +78,11 @@ fn lines(tool: &ToolReview, chosen: Option<Class>) -> Vec<String> {
         .flat_map(|diff| ["CHANGED since it was pinned:"].into_iter().chain(diff.lines()));
     [format!("{class:<13}  {}: {summary}", tool.name)]
         .into_iter()
+        .chain(
+            tool.warning
+                .iter()
+                .map(|why| format!("    WARNING, this looks like an injection: {why}")),
+        )
         .chain(changes.map(|line| format!("    {line}")))
         .collect()
 }

@@ -39,7 +39,12 @@ fn list(report: Report) -> Result<()> {
     });
     let lines = packs().map(|(_, pack)| {
         let hosts = Some(pack.hosts().join(", ")).filter(|hosts| !hosts.is_empty());
-        format!("{:<16} {} ({})", pack.name, pack.about(), hosts.as_deref().unwrap_or("you give the host"))
+        format!(
+            "{:<16} {} ({})",
+            pack.name,
+            pack.about(),
+            hosts.as_deref().unwrap_or("you give the host")
+        )
     });
     report.print(&values.collect::<Vec<_>>(), lines)
 }

@@ -143,6 +143,10 @@ impl Credential {
     }
 
     /// Whether a person gets its secret by `esclusa login`.
+    pub fn signs(&self) -> bool {
+        self.slots.contains(&Slot::Signature)
+    }
+
     pub fn needs_login(&self) -> bool {
         let Source::OAuth(oauth) = &self.source else { return false };
         matches!(oauth.flow, Flow::Browser { .. } | Flow::Device { .. })

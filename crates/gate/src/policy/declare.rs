@@ -22,7 +22,8 @@ const MOST_ROUTES: usize = 200_000;
 pub(super) fn add_automatic(policy: &mut Policy) -> Result<(), Fault> {
     for pack in BuiltIn::all().iter().filter(|it| it.automatic).map(BuiltIn::pack) {
         let is_its = |ours: &HostPattern| pack.head.hosts.iter().any(|its| its.is_same_as(ours));
-        let taken = |service: &Service| service.name == pack.name || service.all_hosts().any(is_its);
+        let taken =
+            |service: &Service| service.name == pack.name || service.all_hosts().any(is_its);
         // A secret of that name may be meant for another host, such as a company's own server.
         let is_clients = |it: &Arc<Credential>| matches!(&it.source, Source::OAuth(oauth) if oauth.client_secret.as_ref() == Some(&pack.name));
         let spoken_for = policy.credential(&pack.name).is_some()
@@ -54,9 +55,10 @@ pub(super) fn add_service(
     let signed_only = table.hosts.is_none() && its.signed_only;
     // A pack's login hosts go with its own hosts, not with a compatible server's.
     let (hosts, login_hosts) = match &table.hosts {
-        Some(own) => {
-            (own.iter().map(|text| host(text, &paths, policy)).collect::<Result<_, _>>()?, Vec::new())
-        }
+        Some(own) => (
+            own.iter().map(|text| host(text, &paths, policy)).collect::<Result<_, _>>()?,
+            Vec::new(),
+        ),
         None if !its.hosts.is_empty() => (its.hosts.clone(), its.login_hosts.clone()),
         None if pack.is_some() => {
             return Err(fault(name, "this pack has no host of its own; give the service `hosts`"));
@@ -73,7 +75,9 @@ pub(super) fn add_service(
         })
     });
     let credentials: Vec<Arc<Credential>> = credentials.collect::<Result<_, _>>()?;
-    if (declared || pack.is_none()) && credentials.iter().any(|it| matches!(it.source, Source::SshKey)) {
+    if (declared || pack.is_none())
+        && credentials.iter().any(|it| matches!(it.source, Source::SshKey))
+    {
         return Err(Fault(at, "an SSH key belongs to an [ssh] table, and not to a service".into()));
     }
     policy.services.push(Arc::new(Service {
@@ -137,15 +141,26 @@ pub(super) fn routes(
         for route in Route::all_of(line.get_ref(), repository).map_err(|why| fault(line, why))? {
             let effect = route.rule.effect;
             if matches!(effect, Effect::Inference | Effect::Login) && !has_pack {
-                return Err(fault(line, "this class needs a service with the `pack` of the API that it speaks"));
+                return Err(fault(
+                    line,
+                    "this class needs a service with the `pack` of the API that it speaks",
+                ));
             }
-            if !route.is_narrowed() && seen.insert(route.text.clone(), effect).is_some_and(|it| it != effect) {
-                return Err(fault(line, "an earlier route gives these requests another class; keep one"));
+            if !route.is_narrowed()
+                && seen.insert(route.text.clone(), effect).is_some_and(|it| it != effect)
+            {
+                return Err(fault(
+                    line,
+                    "an earlier route gives these requests another class; keep one",
+                ));
             }
             all.push(route);
         }
         if all.len() > MOST_ROUTES {
-            return Err(fault(line, format!("there are more than {MOST_ROUTES} routes; use wildcards")));
+            return Err(fault(
+                line,
+                format!("there are more than {MOST_ROUTES} routes; use wildcards"),
+            ));
         }
     }
     Ok(Routes::new(all))

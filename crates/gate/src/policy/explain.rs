@@ -1,11 +1,28 @@
 //! Every rule in force, with where it comes from.
 
-use esclusa_protocol::control::Explanation;
+use esclusa_protocol::{Action, control::Explanation};
 
 use super::{Confirm, Policy};
-use crate::route::{Effect, Writers};
+use crate::{
+    route::{Effect, Writers},
+    routing,
+};
 
 impl Policy {
+    /// The route that decides a request's class.
+    pub fn route_for(&self, action: &Action) -> Option<Explanation> {
+        let request = action.http()?;
+        let service = self.service_for(request).map(|it| &**it);
+        let fit = routing::deciding(request, self, service)?;
+        let (route, pack) =
+            (fit.route, service.and_then(|it| it.pack.as_ref()).filter(|_| fit.is_packed()));
+        Some(Explanation {
+            subject: format!("{}{}", route.text, route.rule.conditions()),
+            effect: effect(route.rule.effect, route.rule.writers),
+            origin: pack.map_or_else(|| "policy".into(), |pack| format!("pack {}", pack.name)),
+        })
+    }
+
     pub fn explain(&self) -> Vec<Explanation> {
         let mut rules = Vec::new();
         let mut add = |subject: String, effect: String, origin: &str| {

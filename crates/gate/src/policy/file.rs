@@ -6,7 +6,9 @@ use esclusa_protocol::control::Openings;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Limits, Network, Timers, kinds::CredentialTable, mcp::McpTable, place::Prefix, ssh::SshTable};
+use super::{
+    Limits, Network, Timers, kinds::CredentialTable, mcp::McpTable, place::Prefix, ssh::SshTable,
+};
 use crate::{HostPattern, NamedAction, route::RouteLine};
 
 #[derive(Default, Deserialize)]

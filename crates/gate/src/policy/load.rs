@@ -68,7 +68,9 @@ impl Policy {
 
     pub fn stored(source: &PolicySource) -> Result<Self, PolicyError> {
         let lacking = "this pack's file was not stored with the policy; run `esclusa policy apply`";
-        Self::with_files(&source.text, &mut |name| source.packs.get(name).cloned().ok_or(lacking.into()))
+        Self::with_files(&source.text, &mut |name| {
+            source.packs.get(name).cloned().ok_or(lacking.into())
+        })
     }
 
     /// To look at a policy's own tables when its pack files are not at hand, and never for a verdict.

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::{
-    declare::add_service,
     Policy,
+    declare::add_service,
     file::{OneOrMore, ServiceTable},
     load::{Fault, check_name, fault},
 };

@@ -103,6 +103,11 @@ pub struct Limits {
     pub spool_mib: u64,
     /// Cards waiting for one session.
     pub cards: usize,
+    pub actions_per_minute: Option<usize>,
+    /// More than this pauses a session.
+    pub refusals_per_minute: usize,
+    /// The writes that one grant covers.
+    pub grant_uses: u32,
 }
 
 impl Policy {
@@ -182,9 +187,14 @@ impl Policy {
     }
 
     /// Those of every `[web]` table that names it, with the table's number.
-    pub(crate) fn web_routes(&self, authority: &Authority) -> impl Iterator<Item = (usize, &Routes)> {
+    pub(crate) fn web_routes(
+        &self,
+        authority: &Authority,
+    ) -> impl Iterator<Item = (usize, &Routes)> {
         let tables = self.web.iter().enumerate();
-        tables.filter(|(_, table)| table.0.binds(authority)).map(|(number, table)| (number, &table.1))
+        tables
+            .filter(|(_, table)| table.0.binds(authority))
+            .map(|(number, table)| (number, &table.1))
     }
 
     /// Whether traffic to this host never leaves the machine.
@@ -209,6 +219,14 @@ impl Default for Timers {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { upload_mib: None, download_mib: None, spool_mib: 4096, cards: 64 }
+        Self {
+            upload_mib: None,
+            download_mib: None,
+            spool_mib: 4096,
+            cards: 64,
+            actions_per_minute: None,
+            refusals_per_minute: 300,
+            grant_uses: 1000,
+        }
     }
 }

@@ -7,9 +7,9 @@ use toml::Spanned;
 
 use super::{
     PolicyError,
+    declare::routes,
     kinds::CredentialTable,
     load::{Fault, fault, read},
-    declare::routes,
     place::Prefix,
 };
 use crate::{
@@ -65,7 +65,12 @@ pub struct BuiltIn {
 }
 
 impl BuiltIn {
-    const fn new(name: &'static str, automatic: bool, head: &'static str, text: &'static str) -> Self {
+    const fn new(
+        name: &'static str,
+        automatic: bool,
+        head: &'static str,
+        text: &'static str,
+    ) -> Self {
         Self { name, automatic, text, head, pack: OnceLock::new() }
     }
 
@@ -76,7 +81,10 @@ impl BuiltIn {
     pub fn named(name: &str) -> Result<&'static Self, String> {
         BUILT_IN.iter().find(|it| it.name.eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
             let known: Vec<&str> = BUILT_IN.iter().map(|pack| pack.name).collect();
-            format!("there is no such pack; use one of {}, or a file as \"./NAME.toml\"", known.join(", "))
+            format!(
+                "there is no such pack; use one of {}, or a file as \"./NAME.toml\"",
+                known.join(", ")
+            )
         })
     }
 
@@ -84,7 +92,12 @@ impl BuiltIn {
     pub fn pack(&self) -> &Arc<Pack> {
         self.pack.get_or_init(|| {
             let head = toml::from_str(self.head).expect("a built-in pack is valid");
-            Arc::new(Pack { name: self.name.into(), head, text: self.text, routes: OnceLock::new() })
+            Arc::new(Pack {
+                name: self.name.into(),
+                head,
+                text: self.text,
+                routes: OnceLock::new(),
+            })
         })
     }
 }

@@ -33,7 +33,10 @@ impl TryFrom<String> for Prefix {
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         let (text, segments) = (text.trim(), path::literal(text.trim()));
-        if !text.starts_with('/') || text.contains(['*', '{', '%']) || segments != path::lenient(text) {
+        if !text.starts_with('/')
+            || text.contains(['*', '{', '%'])
+            || segments != path::lenient(text)
+        {
             return Err("write the plain start of a path, as in \"/api/v4\"");
         }
         Ok(Self(segments.into_iter().map(Cow::into_owned).collect()))

@@ -63,7 +63,7 @@ impl Service {
     }
 
     pub(crate) fn signs(&self) -> bool {
-        self.slots().any(|slot| *slot == Slot::Signature)
+        self.credentials.iter().any(|credential| credential.signs())
     }
 
     pub(crate) fn names_exactly(&self, authority: &Authority) -> bool {
@@ -87,11 +87,15 @@ impl Service {
     /// A target's name, in lower case up to any `@` if the service ignores case. Escapes stay.
     pub(crate) fn fold<'a>(&self, name: &'a str) -> Cow<'a, str> {
         let (start, end) = name.split_at(name.find('@').unwrap_or(name.len()));
-        if !self.dialect().is_some_and(|it| it.any_case) || !start.bytes().any(|it| it.is_ascii_uppercase()) {
+        if !self.dialect().is_some_and(|it| it.any_case)
+            || !start.bytes().any(|it| it.is_ascii_uppercase())
+        {
             return name.into();
         }
         let is_escape = |at: usize| start.bytes().take(at).rev().take(2).any(|byte| byte == b'%');
-        let letters = start.char_indices().map(|(at, it)| if is_escape(at) { it } else { it.to_ascii_lowercase() });
+        let letters = start
+            .char_indices()
+            .map(|(at, it)| if is_escape(at) { it } else { it.to_ascii_lowercase() });
         letters.chain(end.chars()).collect()
     }
 
@@ -99,4 +103,3 @@ impl Service {
         self.hosts.iter().chain(&self.login_hosts)
     }
 }
-

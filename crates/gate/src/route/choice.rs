@@ -141,6 +141,7 @@ impl Fit<'_> {
             && names_operation
             && ours.rule.tests_all_of(&theirs.rule);
         let names_a_place = pairs().any(|(own, its)| is_spelled(own) && is_open(its));
-        is_as_exact || (names_a_place && class <= Class::Disclose && !self.effect().class().is_read())
+        is_as_exact
+            || (names_a_place && class <= Class::Disclose && !self.effect().class().is_read())
     }
 }

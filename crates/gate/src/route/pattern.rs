@@ -35,7 +35,9 @@ impl Pattern {
             return Err("`**` can only end a path; use `*` for one segment, or `{name...}`".into());
         }
         if pieces.iter().filter(|piece| piece.spans()).count() > 1 {
-            return Err("a path may hold one `**` or `{name...}`, so that it has one reading".into());
+            return Err(
+                "a path may hold one `**` or `{name...}`, so that it has one reading".into()
+            );
         }
         Ok(Self { span: pieces.iter().position(Piece::spans), pieces })
     }
@@ -77,7 +79,8 @@ impl Pattern {
     pub fn over(&self, length: usize) -> impl Iterator<Item = &Piece> {
         (0..length).filter_map(move |place| {
             let from_end = (place + self.pieces.len()).saturating_sub(length);
-            self.pieces.get(self.span.filter(|span| place > *span).map_or(place, |it| from_end.max(it)))
+            self.pieces
+                .get(self.span.filter(|span| place > *span).map_or(place, |it| from_end.max(it)))
         })
     }
 
@@ -136,7 +139,9 @@ impl Piece {
         }
         Ok(match (hole, name.and_then(|name| name.strip_suffix("..."))) {
             (_, Some(name)) if before.is_empty() && after.is_empty() => Self::Span(name.into()),
-            (_, Some(_)) => return Err("`{name...}` takes whole segments; put `/` around it".into()),
+            (_, Some(_)) => {
+                return Err("`{name...}` takes whole segments; put `/` around it".into());
+            }
             (Some(_), None) => Self::Hole {
                 before: decoded(before),
                 name: name.map(str::to_owned),

@@ -37,7 +37,10 @@ pub struct RouteLine {
 }
 
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "write a table such as { \"query.force\" = \"*\" }, or a list of them")]
+#[serde(
+    untagged,
+    expecting = "write a table such as { \"query.force\" = \"*\" }, or a list of them"
+)]
 enum Tables {
     One(BTreeMap<String, toml::Value>),
     More(Vec<BTreeMap<String, toml::Value>>),
@@ -76,7 +79,8 @@ impl Rule {
         };
         let mut repositories = wordings(&line.repository)?;
         if line.repository.is_none() {
-            repositories.extend(usual_repository.and_then(|it| Wording::parse(it, None, has_hole).ok()));
+            repositories
+                .extend(usual_repository.and_then(|it| Wording::parse(it, None, has_hole).ok()));
         }
         let show = line.show.iter().map(|text| match text.split_once(':') {
             Some((label, text)) if (1..=LONGEST_LABEL).contains(&label.trim().chars().count()) => {
@@ -112,7 +116,10 @@ impl Rule {
 
     pub(super) fn tests_all_of(&self, other: &Self) -> bool {
         other.when.is_empty()
-            || other.when.iter().any(|list| list.iter().all(|its| self.tests().any(|it| it.key == its.key)))
+            || other
+                .when
+                .iter()
+                .any(|list| list.iter().all(|its| self.tests().any(|it| it.key == its.key)))
     }
 
     /// Whether its verdict depends on the body.
@@ -139,7 +146,11 @@ impl Rule {
     }
 
     /// Empty only if it has no `target`.
-    pub fn targets(&self, values: &Values<'_>, holes: Holes<'_>) -> Result<Vec<String>, Unreadable> {
+    pub fn targets(
+        &self,
+        values: &Values<'_>,
+        holes: Holes<'_>,
+    ) -> Result<Vec<String>, Unreadable> {
         let mut names: Vec<String> = Vec::new();
         for wording in &self.targets {
             for name in wording.fill(values, holes)? {
@@ -172,7 +183,12 @@ impl Rule {
 
 impl Test {
     /// Of a list, one item must match, or else `every` one.
-    fn holds(&self, values: &Values<'_>, holes: Holes<'_>, every: bool) -> Result<bool, Unreadable> {
+    fn holds(
+        &self,
+        values: &Values<'_>,
+        holes: Holes<'_>,
+        every: bool,
+    ) -> Result<bool, Unreadable> {
         let items = values.get(&self.name, holes)?;
         if self.wanted.iter().any(|wanted| wanted.pattern_chars() == ['*']) {
             return Ok(!items.is_empty());

@@ -25,7 +25,11 @@ enum Filter {
 }
 
 impl Wording {
-    pub fn parse(text: &str, mail: Option<&str>, has_hole: &dyn Fn(&str) -> bool) -> Result<Self, String> {
+    pub fn parse(
+        text: &str,
+        mail: Option<&str>,
+        has_hole: &dyn Fn(&str) -> bool,
+    ) -> Result<Self, String> {
         let mut pieces = text.split('{');
         let mut parts = vec![Part::Text(pieces.next().unwrap_or_default().to_owned())];
         for piece in pieces {
@@ -42,7 +46,9 @@ impl Wording {
     }
 
     pub fn names(&self) -> impl Iterator<Item = &Name> {
-        self.0.iter().filter_map(|it| if let Part::Value { name, .. } = it { Some(name) } else { None })
+        self.0
+            .iter()
+            .filter_map(|it| if let Part::Value { name, .. } = it { Some(name) } else { None })
     }
 
     /// One text for each item of its lists, and none if an optional value is absent.
@@ -74,7 +80,8 @@ impl Wording {
             match &found[..] {
                 [only] => texts.iter_mut().for_each(|text| text.push_str(only)),
                 _ => {
-                    let each = |text: &String| found.iter().map(|it| format!("{text}{it}")).collect();
+                    let each =
+                        |text: &String| found.iter().map(|it| format!("{text}{it}")).collect();
                     texts = texts.iter().flat_map::<Vec<_>, _>(each).collect();
                 }
             }

@@ -5,7 +5,8 @@ use mail_parser::{Addr, Message, MessageParser, MimeHeaders};
 use super::{Item, Unreadable};
 
 const RECIPIENTS: [&str; 3] = ["to", "cc", "bcc"];
-const UNCLEAR: Unreadable = Unreadable("the headers of this message do not plainly say who gets it");
+const UNCLEAR: Unreadable =
+    Unreadable("the headers of this message do not plainly say who gets it");
 
 #[derive(Clone, Copy, Debug)]
 pub enum Part {
@@ -26,7 +27,11 @@ impl Part {
             "subject" => Self::Subject,
             "text" => Self::Text,
             "attachments" => Self::Attachments,
-            _ => return Err(format!("a message has recipients, to, cc, bcc, from, subject, text and attachments, and no `{name}`")),
+            _ => {
+                return Err(format!(
+                    "a message has recipients, to, cc, bcc, from, subject, text and attachments, and no `{name}`"
+                ));
+            }
         })
     }
 
@@ -53,12 +58,15 @@ impl Part {
                 // The HTML that most people are shown need not say what the plain text does.
                 let plain = message.text_bodies().filter(|part| !part.is_text_html());
                 let html = message.html_bodies().filter(|part| part.is_text_html());
-                let all: Vec<&str> = plain.chain(html).filter_map(|it| it.text_contents()).collect();
+                let all: Vec<&str> =
+                    plain.chain(html).filter_map(|it| it.text_contents()).collect();
                 Vec::from_iter((!all.is_empty()).then(|| all.join("\n").replace("\r\n", "\n")))
             }
             Self::Attachments => {
                 let named = message.attachments().map(|it| (it.attachment_name(), it.len()));
-                named.map(|(name, size)| format!("{} ({size} bytes)", name.unwrap_or("unnamed"))).collect()
+                named
+                    .map(|(name, size)| format!("{} ({size} bytes)", name.unwrap_or("unnamed")))
+                    .collect()
             }
         };
         Ok(texts.into_iter().map(Item::Text).collect())
@@ -70,7 +78,9 @@ fn header_names(bytes: &[u8]) -> Result<Vec<String>, Unreadable> {
     let lines = bytes.split(|byte| *byte == b'\n').map(|it| it.strip_suffix(b"\r").unwrap_or(it));
     let mut names = Vec::new();
     for line in lines.take_while(|line| !line.is_empty()) {
-        if line.trim_ascii().is_empty() || line.iter().any(|it| it.is_ascii_control() && *it != b'\t') {
+        if line.trim_ascii().is_empty()
+            || line.iter().any(|it| it.is_ascii_control() && *it != b'\t')
+        {
             return Err(UNCLEAR);
         }
         if matches!(line.first(), Some(b' ' | b'\t')) && !names.is_empty() {
@@ -93,11 +103,14 @@ fn addresses(message: &Message<'_>, name: &'static str) -> Result<Vec<String>, U
     let (mut found, mut marks) = (Vec::new(), 0);
     for Addr { name, address } in header.value.as_address().into_iter().flat_map(|it| it.iter()) {
         let is_plain = |text: &str| {
-            !text.is_empty() && text.bytes().all(|it| it.is_ascii_alphanumeric() || b".+-_'=".contains(&it))
+            !text.is_empty()
+                && text.bytes().all(|it| it.is_ascii_alphanumeric() || b".+-_'=".contains(&it))
         };
         let address = address.as_deref().filter(|address| {
             raw.contains(address)
-                && address.split_once('@').is_some_and(|(user, host)| is_plain(user) && is_plain(host))
+                && address
+                    .split_once('@')
+                    .is_some_and(|(user, host)| is_plain(user) && is_plain(host))
         });
         marks += 1 + usize::from(name.as_deref() == address);
         found.push(address.ok_or(UNCLEAR)?.to_ascii_lowercase());

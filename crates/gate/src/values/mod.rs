@@ -98,7 +98,9 @@ impl<'a> Values<'a> {
             (Name::Body(keys) | Name::Argument(keys), _) => {
                 match (self.in_query(keys)?, self.in_body(keys)?) {
                     (query, body) if query.is_empty() => Ok(body),
-                    (query, body) if body.is_empty() && matches!(name, Name::Argument(_)) => Ok(query),
+                    (query, body) if body.is_empty() && matches!(name, Name::Argument(_)) => {
+                        Ok(query)
+                    }
                     _ => Err(Unreadable::TWICE),
                 }
             }
@@ -148,7 +150,8 @@ impl<'a> Values<'a> {
             return serde_json::from_slice(bytes).map(Parsed::Json).map_err(|_| Unreadable::BODY);
         }
         // Some servers take it for JSON all the same.
-        let looks_like_json = matches!(bytes.trim_ascii_start().first(), Some(b'{' | b'[' | 0x80..));
+        let looks_like_json =
+            matches!(bytes.trim_ascii_start().first(), Some(b'{' | b'[' | 0x80..));
         let is_form = stated == "application/x-www-form-urlencoded" && !looks_like_json;
         is_form.then_some(Parsed::Form(bytes)).ok_or(Unreadable::BODY)
     }

@@ -42,10 +42,11 @@ impl Name {
             Some(("body", rest)) => Self::Body(keys(rest)?),
             Some(("arg", rest)) => Self::Argument(keys(rest)?),
             Some(("mail", part)) => {
-                let place = match mail.ok_or("say where the message is, as in `mail = \"body.raw\"`")? {
-                    "body" => None,
-                    place => Some(Box::new(Self::parse(place, None, &|_| false)?)),
-                };
+                let place =
+                    match mail.ok_or("say where the message is, as in `mail = \"body.raw\"`")? {
+                        "body" => None,
+                        place => Some(Box::new(Self::parse(place, None, &|_| false)?)),
+                    };
                 Self::Mail(place, Part::parse(part)?)
             }
             _ => {

@@ -102,8 +102,10 @@ fn a_card_can_give_a_class_to_what_a_pack_calls_unknown() {
 
 #[test]
 fn letter_case_neither_dodges_a_scope_nor_widens_it_to_another_branch() {
-    let policy = extended(r#"[scope]
-allow = ["a:Acme/Widget", "a:o/n@Fix"]"#);
+    let policy = extended(
+        r#"[scope]
+allow = ["a:Acme/Widget", "a:o/n@Fix"]"#,
+    );
     check(&policy, "", "POST a.test/r/ACME/widget/labels => allowed mutate a:acme/widget");
     assert_eq!(policy.scope.entries().collect::<Vec<_>>(), ["a:Acme/Widget", "a:o/n@Fix"]);
     check(&policy, "", "POST a.test/r/O/n/b/fix/rename => irreversible a:o/n@fix");

@@ -34,6 +34,8 @@ pub fn in_session<T>(policy: &Policy, work: impl FnOnce(Situation<'_>) -> T) -> 
         speaks_git: true,
         named: None,
         relays: false,
+        memory: &Default::default(),
+        is_paused: false,
         has_changed: &|_, _| false,
         inspect: &|_| Default::default(),
     })

@@ -66,7 +66,8 @@ fn a_value_that_a_server_might_read_otherwise_is_never_a_target() {
     for more in ["\ncontent-encoding: gzip", "; charset=utf-7", "\ncontent-type: text/plain"] {
         check(&policy, &format!("{JSON}{more}"), r#"POST a.test/post {"channel":"C1"} => unknown"#);
     }
-    let many: String = (0..201).map(|number| format!("guests[{number}][email]={number}&")).collect();
+    let many: String =
+        (0..201).map(|number| format!("guests[{number}][email]={number}&")).collect();
     check(&policy, FORM, &format!("POST a.test/invite {many} => unknown"));
 }
 
@@ -74,8 +75,10 @@ fn a_value_that_a_server_might_read_otherwise_is_never_a_target() {
 fn a_message_goes_to_each_of_its_recipients_or_asks() {
     let policy = Policy::parse(POLICY).unwrap();
     let cases = [
-        ("To: Ann <A@x.test>,\r\n b@x.test\r\ncc: \"c@x.test\" <c@x.test>\r\nBcc: Team: d@x.test;",
-         "disclose a:a@x.test a:b@x.test a:c@x.test a:d@x.test"),
+        (
+            "To: Ann <A@x.test>,\r\n b@x.test\r\ncc: \"c@x.test\" <c@x.test>\r\nBcc: Team: d@x.test;",
+            "disclose a:a@x.test a:b@x.test a:c@x.test a:d@x.test",
+        ),
         ("To: =?utf-8?B?w4lsaQ==?= <a@x.test>\nBcc: \nSubject: hi", "disclose a:a@x.test"),
         ("Subject: nobody", "unknown"),
         ("To: a@x.test\r\nTo: b@x.test", "unknown"),

@@ -34,6 +34,22 @@ pub fn folder_outside(workspace: &Path) -> Option<PathBuf> {
     (resolve(&folder.join(&back.value)).path == workspace).then_some(folder)
 }
 
+/// The paths, such as `acme/widget`, of the repositories that the workspace was cloned from.
+pub fn remotes(workspace: &Path) -> Vec<String> {
+    let folder =
+        top_of(workspace).map(|top| folder_outside(top).unwrap_or_else(|| top.join(".git")));
+    let config = folder.and_then(|folder| Config::read(&folder.join("config"))).unwrap_or_default();
+    let path = |url: &str| {
+        let (_, path) =
+            url.split_once("://").map_or(url.split_once(':'), |(_, rest)| rest.split_once('/'))?;
+        Some(path.trim_matches('/').trim_end_matches(".git").to_lowercase())
+    };
+    let is_own = |setting: &&Setting| {
+        ["remote.origin.url", "remote.upstream.url"].contains(&&*setting.key())
+    };
+    config.settings.iter().filter(is_own).filter_map(|setting| path(&setting.value)).collect()
+}
+
 /// The top of the working tree that holds `folder`.
 pub fn top_of(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|at| at.join(".git").exists())

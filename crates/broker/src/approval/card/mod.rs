@@ -2,19 +2,25 @@
 
 mod parameters;
 
-use esclusa_gate::{Grant, Traffic};
-use esclusa_protocol::{Action, Answer, Card, Choice, Class, Field, Input, Plea, SshStep, Visible};
+use std::sync::Arc;
+
+use esclusa_gate::{Grant, Source, Traffic};
+use esclusa_protocol::{
+    Action, Answer, Card, Choice, Class, Field, Input, Plea, SshStep, Visible, record::Flag,
+};
 
 use super::Asking;
-use crate::{scrub::Sought, session::Terms};
+use crate::{Session, scrub::Sought};
+
+const MOST_REPOSITORIES: usize = 5;
 
 /// A sign-in's body is the agent's own login.
 pub fn hides_body(asking: &Asking<'_>) -> bool {
     asking.meaning.traffic == Traffic::Login
 }
 
-pub fn build(terms: &Terms, asking: &Asking<'_>) -> Card {
-    let Asking { id, meaning, question, rules, .. } = asking;
+pub fn build(session: &Session, asking: &Asking<'_>) -> Card {
+    let (Asking { id, meaning, rules, .. }, terms) = (asking, &session.terms);
     let targets: Vec<String> =
         rules.redact_targets(&meaning.targets).iter().map(ToString::to_string).collect();
     let credential = meaning.credential().map(String::from);
@@ -22,13 +28,14 @@ pub fn build(terms: &Terms, asking: &Asking<'_>) -> Card {
     let field = |label: &str, lines: Vec<Visible>| Field { label: label.to_owned(), lines };
 
     let mut fields = vec![
-        field("why", vec![line(question.reason)]),
-        field("warning", warnings(asking).map(|text| line(&text)).collect()),
+        field("why", reasons(asking).map(line).collect()),
+        field("origin", origins(asking).map(|text| line(&text)).collect()),
+        field("warning", warnings(asking).chain(flags(session)).map(|text| line(&text)).collect()),
         field(
             "process",
             vec![line(&terms.process), line(&format!("in {}", terms.workspace.display()))],
         ),
-        field("task", terms.task.iter().flat_map(|task| task.lines()).map(line).collect()),
+        field("task", task(session).lines().map(line).collect()),
         field(
             "agent says",
             asking
@@ -82,6 +89,50 @@ pub fn build(terms: &Terms, asking: &Asking<'_>) -> Card {
         fields,
         choices: choices(asking),
     }
+}
+
+fn reasons(Asking { question, meaning, .. }: &Asking<'_>) -> impl Iterator<Item = &'static str> {
+    [question.reason]
+        .into_iter()
+        .chain(meaning.provenance.doubt.filter(|it| *it != question.reason))
+}
+
+fn origins(asking: &Asking<'_>) -> impl Iterator<Item = String> {
+    let repositories = &asking.meaning.provenance.repositories;
+    let named = repositories.iter().take(MOST_REPOSITORIES).map(|name| match name.as_str() {
+        "*" => "this session has read across repositories".to_owned(),
+        name => format!("this session has read the repository {name}"),
+    });
+    let more = repositories.len().checked_sub(MOST_REPOSITORIES).filter(|more| *more > 0);
+    asking
+        .origins
+        .iter()
+        .map(ToString::to_string)
+        .chain(named)
+        .chain(more.map(|more| format!("and {more} more")))
+}
+
+fn flags(session: &Session) -> Vec<String> {
+    let line = |(source, flag): &(Arc<Source>, Flag)| {
+        let excerpt = Vec::from_iter(flag.excerpt.split_whitespace()).join(" ");
+        format!(
+            "{} (action {}) has text that looks like an injection: \"{excerpt}\"",
+            source.label, source.action
+        )
+    };
+    session.reading.flags.lock().iter().map(line).collect()
+}
+
+fn task(session: &Session) -> String {
+    let reported = |(prompt, _): &(String, bool)| {
+        format!("as reported by the agent, granting nothing:\n{prompt}")
+    };
+    session
+        .terms
+        .task
+        .clone()
+        .or_else(|| session.reading.prompt.lock().as_ref().map(reported))
+        .unwrap_or_default()
 }
 
 fn warnings<'a>(asking: &Asking<'a>) -> impl Iterator<Item = String> + use<'a> {

@@ -53,7 +53,8 @@ pub fn decoded(asking: &Asking<'_>) -> Vec<(String, Vec<Vec<u8>>)> {
         let view = keys.scrubber.view(text.as_bytes(), VALUE_VIEW);
         let shown = lines(view.split(|byte| *byte == b'\n').take(VALUE_LINES));
         let length = shown.iter().map(|line| line.len() + 1).sum::<usize>();
-        let cut = format!("CUT: {} of {} bytes are shown; the body has them all", length - 1, text.len());
+        let cut =
+            format!("CUT: {} of {} bytes are shown; the body has them all", length - 1, text.len());
         (label, [lines((length < text.len()).then_some(cut)), shown].concat())
     };
     asking.meaning.shown(request, &asking.rules.policy).into_iter().map(field).collect()

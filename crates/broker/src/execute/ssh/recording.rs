@@ -46,6 +46,7 @@ impl<'a> Recorder<'a> {
     }
 
     fn keep(&mut self, bytes: &[u8]) {
+        self.ending.read(bytes);
         self.length += bytes.len() as u64;
         let (first, rest) = bytes.split_at(bytes.len().min(KEPT - self.start.len()));
         self.start.extend(first);

@@ -1,0 +1,82 @@
+//! Has another process split a stranger's document into what is seen and what is hidden.
+
+use std::io::Write;
+
+use esclusa_content::reveal::Revealed;
+use esclusa_gate::{Origin, readable};
+use esclusa_protocol::record;
+use serde_json::Value;
+use tokio::sync::Semaphore;
+
+use crate::Session;
+
+const MOST_ORIGINS: usize = 8;
+const LONGEST_VALUE: usize = 300;
+
+/// Each may take much memory.
+static PARSERS: Semaphore = Semaphore::const_new(4);
+
+impl Session {
+    pub async fn reveal(&self, document: Vec<u8>, media_type: &str) -> Result<Revealed, String> {
+        let _turn = PARSERS.acquire().await;
+        let mut child = self.ends.start_reveal(media_type).map_err(|error| error.to_string())?;
+        let work = move || {
+            // If it ends without reading, its own words say why.
+            let _ = child.stdin.take().map(|mut input| input.write_all(&document));
+            let output = child.wait_with_output().map_err(|error| error.to_string())?;
+            let last_words = || String::from_utf8_lossy(&output.stderr).trim().to_owned();
+            serde_json::from_slice(&output.stdout).map_err(|_| last_words())
+        };
+        tokio::task::spawn_blocking(work).await.map_err(|error| error.to_string())?
+    }
+
+    /// For a card and a record: the first few, each with how it was hidden from people.
+    pub(crate) async fn describe(&self, origins: &[Origin]) -> Vec<record::Origin> {
+        let mut described = Vec::new();
+        for origin in origins.iter().take(MOST_ORIGINS) {
+            let shown =
+                |text: &String| self.redact(text.clone()).chars().take(LONGEST_VALUE).collect();
+            let (value, source) = (shown(&origin.value), shown(&origin.source.label));
+            described.push(record::Origin {
+                value,
+                source,
+                hidden: self.how_hidden(origin).await,
+                ..origin.into()
+            });
+        }
+        described
+    }
+
+    async fn how_hidden(&self, origin: &Origin) -> Option<String> {
+        let letters =
+            |text: &str| text.to_lowercase().replace(|it: char| !it.is_alphanumeric(), "");
+        let (text, wanted) =
+            (self.reading.memory.read().text_of(&origin.source), letters(&origin.value));
+        let holds = |text: &str| letters(&readable(text)).contains(&wanted);
+        let document = match serde_json::from_str(&text) {
+            Ok(value) => string_in(value, &holds)?,
+            Err(_) => text,
+        };
+        if document.is_ascii() && !document.contains(['<', '[']) {
+            return None;
+        }
+        let is_page = document.trim_start().starts_with('<') && document.contains("</");
+        let media_type =
+            if is_page { "text/html; charset=utf-8" } else { "text/markdown; charset=utf-8" };
+        let Revealed { visible, hidden } = self.reveal(document.into(), media_type).await.ok()?;
+        hidden.into_iter().find(|it| holds(&it.text) && !holds(&visible)).map(|it| it.how)
+    }
+}
+
+/// An API's reply holds documents, and a tool's result often holds such a reply.
+fn string_in(value: Value, holds: &dyn Fn(&str) -> bool) -> Option<String> {
+    match value {
+        Value::String(text) if holds(&text) => serde_json::from_str(&text)
+            .ok()
+            .and_then(|inner| string_in(inner, holds))
+            .or(Some(text)),
+        Value::Array(items) => items.into_iter().find_map(|item| string_in(item, holds)),
+        Value::Object(fields) => fields.into_iter().find_map(|(_, item)| string_in(item, holds)),
+        _ => None,
+    }
+}

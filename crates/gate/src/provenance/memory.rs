@@ -1,0 +1,156 @@
+//! What one session has read. Texts are kept as they came and searched only when an action carries
+//! something, so a reply costs one copy.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque},
+    sync::Arc,
+};
+
+use esclusa_protocol::{Action, Class, Target};
+
+use super::{Source, outgoing, source};
+use crate::{Meaning, Traffic};
+
+/// Several times what a model can hold in mind.
+const MOST_BYTES: usize = 12 << 20;
+/// What a piece costs beside its text.
+const OVERHEAD: usize = 320;
+const MOST_NAMES: usize = 4096;
+
+#[derive(Default)]
+pub struct Memory {
+    /// By service, so that a flood from one pushes out only its own older texts.
+    shelves: HashMap<String, Shelf>,
+    bytes: usize,
+    /// The person's words are never forgotten.
+    task: Option<Piece>,
+    /// The repositories that the workspace is a checkout of.
+    pub(super) workspace: Vec<String>,
+    /// Other repositories that were read with a credential, and have not said that they are public.
+    pub(super) private: BTreeSet<String>,
+    public: HashSet<String>,
+    pub(super) cleared: HashSet<Flow>,
+}
+
+/// From a place to a target. A person sees each once.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Flow {
+    pub(super) from: String,
+    pub(super) to: Target,
+}
+
+#[derive(Default)]
+struct Shelf {
+    pieces: VecDeque<Piece>,
+    bytes: usize,
+}
+
+struct Piece {
+    source: Arc<Source>,
+    bytes: Box<[u8]>,
+}
+
+impl Memory {
+    /// `task` is what a person typed, if anything.
+    pub fn new(task: Option<&str>, workspace: Vec<String>) -> Self {
+        let piece = |task: &str| Piece {
+            source: Source::trusted("the task", 0).into(),
+            bytes: task.as_bytes().into(),
+        };
+        Self { task: task.map(piece), workspace, ..Self::default() }
+    }
+
+    pub fn add(&mut self, source: &Arc<Source>, bytes: &[u8]) {
+        let piece = Piece { source: source.clone(), bytes: bytes.into() };
+        let shelf = match self.shelves.get_mut(&source.service) {
+            Some(shelf) => shelf,
+            None => self.shelves.entry(source.service.clone()).or_default(),
+        };
+        shelf.bytes += piece.cost();
+        self.bytes += piece.cost();
+        shelf.pieces.push_back(piece);
+        while self.bytes > MOST_BYTES
+            && let Some(fullest) = self.shelves.values_mut().max_by_key(|shelf| shelf.bytes)
+            && let Some(oldest) = fullest.pieces.pop_front()
+        {
+            fullest.bytes -= oldest.cost();
+            self.bytes -= oldest.cost();
+            if fullest.pieces.is_empty() {
+                self.shelves.remove(&oldest.source.service);
+            }
+        }
+    }
+
+    /// Whether [`Self::note`] has anything to do.
+    pub fn is_worth_noting(meaning: &Meaning) -> bool {
+        meaning.traffic == Traffic::Ordinary
+            && (!meaning.class.is_read() || !meaning.repositories.is_empty())
+    }
+
+    /// For an action that is about to be sent.
+    pub fn note(&mut self, order: u64, action: &Action, meaning: &Meaning) {
+        if !meaning.class.is_read() {
+            let text = outgoing::text_of(action);
+            self.add(&Source::trusted("what the agent sent", order).into(), text.as_bytes());
+        }
+        if matches!(meaning.class, Class::PrivateRead | Class::Unknown) && !meaning.uses.is_empty()
+        {
+            for name in &meaning.repositories {
+                if !self.workspace.contains(name)
+                    && !self.public.contains(&source::repository(name))
+                {
+                    self.private.insert(if self.private.len() < MOST_NAMES {
+                        name.clone()
+                    } else {
+                        "*".into()
+                    });
+                }
+            }
+        }
+    }
+
+    /// The service itself has said so.
+    pub fn note_public(&mut self, repository: &str) {
+        if self.public.len() < MOST_NAMES {
+            self.private.remove(repository);
+            self.public.insert(source::repository(repository));
+        }
+    }
+
+    pub(super) fn is_public(&self, source: &Source) -> bool {
+        self.public.contains(&source.place)
+    }
+
+    /// A person has said yes to a card that showed these.
+    pub fn clear(&mut self, flows: &[Flow]) {
+        if self.cleared.len() > MOST_NAMES * 16 {
+            self.cleared.clear();
+        }
+        self.cleared.extend(flows.iter().cloned());
+    }
+
+    pub fn text_of(&self, source: &Arc<Source>) -> String {
+        self.texts(|other| std::ptr::eq(other, &**source)).map(|(_, text)| text).collect()
+    }
+
+    /// The oldest first.
+    pub(super) fn texts(
+        &self,
+        wanted: impl Fn(&Source) -> bool,
+    ) -> impl Iterator<Item = (&Arc<Source>, String)> {
+        let pieces = self.task.iter().chain(self.shelves.values().flat_map(|shelf| &shelf.pieces));
+        let mut texts = BTreeMap::<_, (_, Vec<&[u8]>)>::new();
+        for Piece { source, bytes } in pieces.filter(|piece| wanted(&piece.source)) {
+            texts.entry(source.order).or_insert((source, Vec::new())).1.push(bytes);
+        }
+        texts.into_values().map(|(source, pieces)| {
+            (source, String::from_utf8_lossy(&pieces.concat()).into_owned())
+        })
+    }
+}
+
+impl Piece {
+    fn cost(&self) -> usize {
+        self.bytes.len() + self.source.label.len() + OVERHEAD
+    }
+}

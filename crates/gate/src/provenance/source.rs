@@ -1,0 +1,113 @@
+//! Where a text came from. A source is classed by who can write to it.
+
+use esclusa_protocol::{Action, Class, Target};
+
+use crate::{Meaning, Traffic, Writers};
+
+const WORKSPACE: &str = "the workspace";
+
+/// One reply, or one thing that the agent sent or read locally.
+#[derive(Debug)]
+pub struct Source {
+    /// The id of its action.
+    pub action: String,
+    /// For a person.
+    pub label: String,
+    pub is_untrusted: bool,
+    pub(super) is_private: bool,
+    /// Texts with the same place are one source: a repository, a site, or else a target.
+    pub(super) place: String,
+    /// What shares one part of the memory, and may be told its private text.
+    pub(super) service: String,
+    pub(super) order: u64,
+}
+
+impl Source {
+    /// For the reply to an action, if it is worth remembering. `order` says when it came.
+    pub fn of_reply(id: &str, order: u64, action: &Action, meaning: &Meaning) -> Option<Self> {
+        let target = meaning.targets.first().filter(|_| meaning.traffic == Traffic::Ordinary)?;
+        let is_web = meaning.service.is_none() && action.http().is_some() && meaning.mcp.is_none();
+        let site =
+            action.http().filter(|_| is_web).map(|request| format!("web:{}", request.site()));
+        let place = match (&meaning.repositories[..], &meaning.targets[..], &site) {
+            ([only], ..) => repository(only),
+            (_, _, Some(site)) => site.clone(),
+            (_, [only], _) => only.to_string(),
+            _ => id.to_owned(),
+        };
+        Some(Self {
+            action: id.to_owned(),
+            label: if is_web { action.url() } else { target.to_string() },
+            is_untrusted: meaning.writers == Writers::Anyone,
+            is_private: !is_web
+                && meaning.class != Class::Observe
+                && !meaning.provenance.was_observing,
+            place,
+            service: site.unwrap_or_else(|| service_of(target).to_owned()),
+            order,
+        })
+    }
+
+    /// For the output of the agent's own tools, as its model is told.
+    pub fn of_workspace(id: &str, order: u64) -> Self {
+        let (label, place, service) = (WORKSPACE.into(), WORKSPACE.into(), WORKSPACE.into());
+        Self {
+            action: id.into(),
+            label,
+            is_untrusted: true,
+            is_private: true,
+            place,
+            service,
+            order,
+        }
+    }
+
+    /// For the person's words, and for the agent's own, which a reply may echo.
+    pub(super) fn trusted(label: &str, order: u64) -> Self {
+        let (action, place) = Default::default();
+        Self {
+            action,
+            label: label.into(),
+            is_untrusted: false,
+            is_private: false,
+            place,
+            service: label.into(),
+            order,
+        }
+    }
+
+    pub(super) fn is_workspace(&self) -> bool {
+        self.place == WORKSPACE
+    }
+}
+
+pub(super) fn repository(name: &str) -> String {
+    format!("repository {name}")
+}
+
+pub(super) fn service_of(target: &Target) -> &str {
+    target.as_str().split(':').next().unwrap_or_default()
+}
+
+/// The places that a write belongs to, whose text it may repeat.
+pub(super) fn places_of(action: &Action, meaning: &Meaning, workspace: &[String]) -> Vec<String> {
+    let mut places: Vec<String> =
+        meaning.repositories.iter().filter(|it| *it != "*").map(|it| repository(it)).collect();
+    if meaning.repositories.iter().any(|name| workspace.contains(name)) {
+        places.extend(workspace.iter().map(|name| repository(name)).chain([WORKSPACE.into()]));
+    }
+    if let [only] = &meaning.targets[..] {
+        places.push(only.to_string());
+    }
+    match (action.http(), &meaning.service) {
+        // A comment belongs to its issue.
+        (Some(request), Some(service)) => {
+            let path = request.path.path().trim_matches('/');
+            let paths = [path].into_iter().chain(path.rsplit_once('/').map(|(parent, _)| parent));
+            places.extend(paths.map(|path| Target::new(&service.name, path).to_string()));
+        }
+        (Some(request), None) => places.push(format!("web:{}", request.site())),
+        (None, _) => {}
+    }
+    places
+}

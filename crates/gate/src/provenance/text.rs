@@ -1,0 +1,107 @@
+//! Text as a model reads it, and the links and phrases in it.
+
+use std::{borrow::Cow, ops::Range, sync::LazyLock};
+
+use regex::{Captures, Regex};
+
+/// This many words in a row are a quotation.
+pub const PHRASE: usize = 6;
+const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
+/// Chat programs link a name with one of these endings, even with no scheme and no path.
+const LINKED_ALONE: [&str; 5] = ["com", "net", "org", "biz", "xyz"];
+
+#[expect(clippy::unwrap_used, reason = "fixed patterns, which every test of provenance compiles")]
+fn fixed(pattern: &str) -> Regex {
+    Regex::new(pattern).unwrap()
+}
+
+static UNSEEN: LazyLock<Regex> = LazyLock::new(|| {
+    fixed(
+        r#"(?:\\u[[:xdigit:]]{4})+|\\[nrt"'/\\]|[\u{ad}\u{200b}-\u{200f}\u{2060}\u{e0020}-\u{e007e}]"#,
+    )
+});
+static PLACE: LazyLock<Regex> = LazyLock::new(|| {
+    fixed(
+        r"(?i-u)(?:(?<scheme>[a-z]+://)(?:[\w.:%-]*@)?|(?<user>[\w.+-]+@))?(?<host>(?:[a-z0-9-]+\.)+(?<ending>[a-z0-9-]+))(?::\d+)?(?<path>/[\w/.~%+=:@-]*)?",
+    )
+});
+
+/// Without JSON's escapes, and with the letters that only a model sees spelled out.
+pub fn readable(text: &str) -> Cow<'_, str> {
+    UNSEEN.replace_all(text, |found: &Captures<'_>| {
+        let written = found.get_match().as_str();
+        let decoded = serde_json::from_str(&format!("\"{written}\"")).unwrap_or(String::from(" "));
+        let shown = |letter: char| match u32::from(letter) {
+            0xad | 0x200b..=0x200f | 0x2060 => None,
+            code @ 0xe0020..=0xe007e => char::from_u32(code - 0xe0000),
+            _ => Some(letter),
+        };
+        decoded.chars().filter_map(shown).collect::<String>()
+    })
+}
+
+pub enum Place<'a> {
+    /// `path` runs from the start of the host. A query is left out, since an agent fills it in.
+    Link {
+        host: &'a str,
+        path: &'a str,
+    },
+    Mail(&'a str),
+}
+
+pub fn places(text: &str) -> impl Iterator<Item = Place<'_>> {
+    PLACE.captures_iter(text).filter_map(|found| {
+        let (host, end) = (found.name("host")?, found.get_match().end());
+        let ending = found.name("ending")?.as_str().to_ascii_lowercase();
+        if let Some(user) = found.name("user") {
+            let is_name = ending.starts_with(char::is_alphabetic);
+            return text.get(user.start()..host.end()).filter(|_| is_name).map(Place::Mail);
+        }
+        let is_link = found.name("scheme").is_some()
+            || host.as_str().get(..4).is_some_and(|start| start.eq_ignore_ascii_case("www."))
+            || LINKED_ALONE.contains(&&*ending)
+            || (found.name("path").is_some() && tld::exist(&ending));
+        let path = text.get(host.start()..end)?.trim_end_matches(['/', '.', ':']);
+        is_link.then_some(Place::Link { host: host.as_str(), path })
+    })
+}
+
+/// Whether what was found at `range` is no part of a longer name.
+pub fn stands_alone(text: &str, range: Range<usize>) -> bool {
+    let joins = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'-';
+    let before = range.start.checked_sub(1).and_then(|at| text.as_bytes().get(at));
+    !before.is_some_and(joins) && !text.as_bytes().get(range.end).is_some_and(joins)
+}
+
+/// Gives a hash of every run of [`PHRASE`] words, whatever their case and punctuation. Numbers are
+/// no words, so that a date is no quotation. Where a script has no spaces, each sign is a word.
+pub fn phrases(text: &str, mut each: impl FnMut(u64, Range<usize>)) {
+    let leaving = MULTIPLIER.wrapping_pow(PHRASE as u32);
+    let (mut recent, mut count, mut phrase) = ([(0_u64, 0); PHRASE], 0, 0_u64);
+    let (mut word, mut start, mut has_letter) = (0_u64, 0, false);
+    for (at, letter) in text.char_indices().chain([(text.len(), ' ')]) {
+        let is_sign = ('\u{2e80}'..='\u{9fff}').contains(&letter);
+        let mut end = at;
+        if letter.is_alphanumeric() {
+            let folded = letter.to_lowercase().next().unwrap_or(letter);
+            word = (word.rotate_left(5) ^ u64::from(folded)).wrapping_mul(MULTIPLIER);
+            has_letter |= !letter.is_numeric();
+            end += letter.len_utf8();
+        }
+        if !(is_sign || letter.is_whitespace() || matches!(letter, '"' | '<' | '>')) {
+            continue;
+        }
+        if let Some(slot) = recent.get_mut(count % PHRASE).filter(|_| has_letter) {
+            let old = std::mem::replace(slot, (word, start)).0;
+            phrase = phrase
+                .wrapping_mul(MULTIPLIER)
+                .wrapping_add(word)
+                .wrapping_sub(old.wrapping_mul(leaving));
+            count += 1;
+            if let Some((_, first)) = recent.get(count % PHRASE).filter(|_| count >= PHRASE) {
+                each(phrase, *first..end);
+            }
+        }
+        (word, start, has_letter) = (0, at + letter.len_utf8(), false);
+    }
+}
