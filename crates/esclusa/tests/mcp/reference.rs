@@ -12,7 +12,7 @@ use crate::{
 /// Node, and the script of one package.
 fn package(name: &str) -> (PathBuf, [PathBuf; 2]) {
     let folder = peers().with_file_name("mcp");
-    assert!(folder.join("installed").exists(), "{name} is missing: run scripts/install-peers");
+    assert!(folder.join("node/installed").exists(), "{name} is missing: run scripts/install-peers");
     let script = format!("node_modules/@modelcontextprotocol/{name}/dist/index.js");
     (folder.clone(), [folder.join("node/bin/node"), folder.join(script)])
 }
