@@ -48,11 +48,12 @@ fn no_command_prints_a_stored_secret() {
                 "revoke" => &[&[&session]],
                 "secret add" | "secret rm" => &[&["b"]],
                 "secret rotate" => &[&["a"]],
+                "mcp install" => &[&["claude"]],
                 "policy apply" => &[&[&policy]],
                 "vault passphrase" => &[&["--new-passphrase-file", &new]],
                 "vault recover" => &[&["--recovery-key-file", &key, "--new-passphrase-file", &new]],
                 "vault backup" | "vault restore" => &[&[&backup]],
-                "login" | "mcp review" | "policy forget-host" => &[&["a"]],
+                "login" | "mcp login" | "mcp review" | "policy forget-host" => &[&["a"]],
                 _ => &[&[]],
             };
             for rest in calls {
