@@ -48,16 +48,20 @@ fn no_command_prints_a_stored_secret() {
                 "revoke" => &[&[&session]],
                 "secret add" | "secret rm" => &[&["b"]],
                 "secret rotate" => &[&["a"]],
-                "policy apply" => &[&[&policy]],
+                "mcp install" => &[&["claude"]],
+                "pack show" => &[&["github"]],
+                "policy apply" | "pack check" | "reveal" | "scan" => &[&[&policy]],
                 "vault passphrase" => &[&["--new-passphrase-file", &new]],
                 "vault recover" => &[&["--recovery-key-file", &key, "--new-passphrase-file", &new]],
                 "vault backup" | "vault restore" => &[&[&backup]],
-                "login" | "mcp review" | "policy forget-host" => &[&["a"]],
+                "login" | "mcp login" | "mcp review" | "policy forget-host" => &[&["a"]],
                 _ => &[&[]],
             };
             for rest in calls {
                 let args = [json, &name.split(' ').collect::<Vec<_>>(), rest].concat();
-                let done = rig.feed(&args, SECRET);
+                // A filter prints its own input, which is not the vault speaking.
+                let is_filter = name == "sanitize";
+                let done = rig.feed(&args, if is_filter { "some text" } else { SECRET });
                 assert!(!done.err.contains("Usage:"), "give {name} its arguments here: {done:?}");
                 assert!(!done.err.contains("is wrong"), "{name}: {done:?}");
                 let printed = format!("{}{}", done.out, done.err).replace("\\/", "/");
