@@ -111,8 +111,10 @@ impl Meaning {
         };
         if !self.class.is_read() {
             let foreign = || origins.iter().filter(|it| !own.contains(&it.source.place));
+            // An edit that moves text within its server shows it to nobody new.
+            let within = source::whole_server(self).filter(|_| self.class == Class::Mutate);
             for origin in foreign().filter(|it| it.kind == Carrying::Quotation) {
-                if is_new(&origin.source.place) {
+                if within.as_ref() != Some(&origin.source.place) && is_new(&origin.source.place) {
                     doubt = Some(match origin.source.is_workspace() {
                         true => "this write quotes the workspace to somewhere else",
                         false => "this write quotes untrusted content from another source",

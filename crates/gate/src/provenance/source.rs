@@ -2,7 +2,7 @@
 
 use esclusa_protocol::{Action, Class, Target};
 
-use crate::{Meaning, Traffic, Writers};
+use crate::{McpUse, Meaning, Traffic, Writers};
 
 const WORKSPACE: &str = "the workspace";
 
@@ -32,7 +32,7 @@ impl Source {
         let place = match (&meaning.repositories[..], &meaning.targets[..], &site) {
             ([only], ..) => repository(only),
             (_, _, Some(site)) => site.clone(),
-            (_, [only], _) => only.to_string(),
+            (_, [only], _) => whole_server(meaning).unwrap_or_else(|| only.to_string()),
             _ => id.to_owned(),
         };
         Some(Self {
@@ -83,6 +83,12 @@ impl Source {
 
 pub(super) fn repository(name: &str) -> String {
     format!("repository {name}")
+}
+
+/// Tools that name no target cannot be told apart, so their server is one source.
+pub(super) fn whole_server(meaning: &Meaning) -> Option<String> {
+    let McpUse { server, tool, .. } = meaning.mcp.as_ref()?;
+    (meaning.targets == [Target::new(server, tool.as_ref()?)]).then(|| format!("server {server}"))
 }
 
 pub(super) fn service_of(target: &Target) -> &str {

@@ -1,0 +1,17 @@
+//! Where values came from, budgets, `explain` and `replay`, through the real binary.
+
+#![expect(clippy::unwrap_used, clippy::panic, clippy::disallowed_methods, reason = "tests")]
+
+mod budgets;
+#[expect(dead_code, reason = "the tests of MCP use the rest")]
+#[path = "../mcp/client.rs"]
+mod client;
+mod explain;
+mod model;
+mod pages;
+mod reads;
+mod replay;
+mod repositories;
+mod tools;
+mod world;
+mod writes;
