@@ -90,8 +90,18 @@ fn media_type(part: &MessagePart) -> String {
 
 /// Servers write sentences of their own in the headers that trace and check a message.
 fn other_headers(part: &MessagePart, writer: &mut Writer) {
-    let routine =
-        ["subject", "thread-topic", "received", "authentication", "arc-", "dkim", "x-spam"];
+    let routine = [
+        "subject",
+        "thread-topic",
+        "received",
+        "authentication",
+        "arc-",
+        "dkim",
+        "x-spam",
+        "x-mailer",
+        "x-mimeole",
+        "user-agent",
+    ];
     for header in &part.headers {
         let name = header.name().to_ascii_lowercase();
         if let Some(text) = header.value().as_text().filter(|text| is_prose(text))

@@ -3,7 +3,7 @@
 
 use super::{Hidden, Revealed, known::Known, unicode::is_unspaced};
 
-const LONGEST_TARGET: usize = 500;
+const LONGEST_TARGET: usize = 2000;
 
 #[derive(Default)]
 pub struct Writer {

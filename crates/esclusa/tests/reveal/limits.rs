@@ -66,6 +66,32 @@ fn selector_and_variable_bombs_are_refused() {
 }
 
 #[test]
+fn nested_rules_that_multiply_are_refused() {
+    assert_refused(
+        "text/html",
+        format!("<style>a{{{}", ":is(&,&,&){".repeat(14)),
+        "rules multiply",
+    );
+}
+
+#[test]
+fn a_tag_may_have_a_long_value_but_not_endless_attributes() {
+    let names: String = (0..9000).map(|index| format!(" a{index}")).collect();
+    assert_refused("text/html", format!("<p b='>'{names}>"), "2,000 attributes");
+    let page = format!("<p class='{names}'>a<script>a<b{names}</script><!--{names}-->");
+    assert_eq!(reveal("text/html", page).visible, "a");
+}
+
+#[test]
+fn a_page_that_paints_without_end_is_refused() {
+    let content = "0 0 1 1 re f ".repeat(20_000) + &"BT /F 9 Tf (aaaaaaaaaa) Tj ET ".repeat(2000);
+    let mut packed = ZlibEncoder::new(Vec::new(), Compression::fast());
+    packed.write_all(content.as_bytes()).unwrap();
+    let file = document(&packed.finish().unwrap(), "/Filter/FlateDecode", "", &[], "");
+    assert_refused("application/pdf", file, "paints too much");
+}
+
+#[test]
 fn a_zip_bomb_is_refused() {
     assert_refused("", docx(&vec![b' '; 65 << 20]), "unpacks to more than 64 MiB");
 }

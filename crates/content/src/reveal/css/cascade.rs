@@ -1,6 +1,6 @@
-//! Which declaration wins on an element, and what it inherits.
+//! Which declaration wins on an element.
 
-use std::{collections::HashMap, rc::Rc};
+use std::collections::HashMap;
 
 use scraper::ElementRef;
 use selectors::{
@@ -12,63 +12,13 @@ use selectors::{
 };
 
 use super::{
-    Length, Property, Value, condition,
+    Property, Style, Value, condition,
     element::Element,
     selector::Page,
     sheet::{self, Declaration, Setting, Sheet},
-    shorthand, token,
-    variables::Variables,
+    token,
 };
-use crate::reveal::{Budget, Error, colour::Colour};
-
-#[derive(Clone)]
-pub struct Style {
-    values: [Value; Property::ALL.len()],
-    variables: Rc<Variables>,
-    pub font: f32,
-    root_font: Option<f32>,
-}
-
-impl Default for Style {
-    fn default() -> Self {
-        let values = [Value::Initial; Property::ALL.len()];
-        Self { values, variables: Rc::default(), font: 16.0, root_font: None }
-    }
-}
-
-impl Style {
-    pub fn get(&self, property: Property) -> Value {
-        self.values[property as usize]
-    }
-
-    /// Empty unless the value is a keyword.
-    pub fn word(&self, property: Property) -> &'static str {
-        if let Value::Word(word) = self.get(property) { word } else { "" }
-    }
-
-    pub fn is_in_line(&self) -> bool {
-        self.word(Property::Display).contains("inline")
-            && matches!(self.word(Property::Float), "" | "none")
-    }
-
-    pub fn length(&self, property: Property) -> Option<Length> {
-        if let Value::Length(length) = self.get(property) { Some(length) } else { None }
-    }
-
-    pub fn number(&self, property: Property) -> Option<f32> {
-        if let Value::Number(number) = self.get(property) { Some(number) } else { None }
-    }
-
-    pub fn colour(&self, property: Property) -> Option<Colour> {
-        match self.get(property) {
-            Value::Colour(colour) => Some(colour),
-            Value::Word("currentcolor") => self.colour(Property::Color),
-            _ if property != Property::Color => None,
-            _ if self.word(Property::ColorScheme) == "dark" => Some(Colour::WHITE),
-            _ => Some(Colour::BLACK),
-        }
-    }
-}
+use crate::reveal::{Budget, Error};
 
 pub struct Cascade<'a> {
     sheet: Sheet,
@@ -90,8 +40,8 @@ impl<'a> Cascade<'a> {
         for (_, text) in sheets.filter(|(media, _)| condition::media(&token::from_text(media))) {
             sheet.add(&text);
         }
-        if sheet.too_deep {
-            return Err(Error::Limit("its style rules nest more than 32 deep"));
+        if let Some(limit) = sheet.past_limit {
+            return Err(Error::Limit(limit));
         }
         let mut index = HashMap::<_, Vec<_>>::new();
         for (at, rule) in sheet.rules.iter().enumerate() {
@@ -131,7 +81,7 @@ impl<'a> Cascade<'a> {
         let normal = ordered.partition_point(|one| !one.important);
         let ending = self.ending(&ordered);
         ordered.splice(normal..normal, ending.iter().take_while(|_| self.budget.spend(4)));
-        self.apply(&ordered, hints, parent)
+        Style::compute(&ordered, hints, parent, self.budget)
     }
 
     fn matching(&mut self, element: ElementRef) -> Vec<(usize, u32)> {
@@ -147,6 +97,8 @@ impl<'a> Cascade<'a> {
             NeedsSelectorFlags::No,
             MatchingForInvalidation::No,
         );
+        let cost =
+            |at: usize| self.sheet.rules[at].weight / self.sheet.rules[at].selectors.len() / 16;
         let value = element.value();
         let classes = value.classes().map(|class| (".", class));
         let mut key = String::new();
@@ -157,7 +109,9 @@ impl<'a> Cascade<'a> {
             key.extend([sign, name]);
             key.make_ascii_lowercase();
             let candidates = self.index.get(&key).into_iter().flatten();
-            for (at, selector) in candidates.take_while(|(_, one)| self.budget.spend(one.len())) {
+            for (at, selector) in
+                candidates.take_while(|(at, one)| self.budget.spend(one.len() + cost(*at)))
+            {
                 if matches_selector(selector, 0, None, &Element(element, self.budget), &mut context)
                 {
                     matched.push((*at, selector.specificity()));
@@ -179,61 +133,6 @@ impl<'a> Cascade<'a> {
             .find_map(|word| self.sheet.endings.get(word))
             .filter(|_| stays)
             .map_or(&[], |frame| frame)
-    }
-
-    fn apply(
-        &self,
-        ordered: &[&Declaration],
-        hints: &[(Property, Value)],
-        parent: &Style,
-    ) -> Style {
-        let mut style = parent.clone();
-        let own: HashMap<_, _> = (ordered.iter())
-            .filter_map(|one| match &one.setting {
-                Setting::Variable(name, value) => Some((name.clone(), value.clone())),
-                _ => None,
-            })
-            .collect();
-        if !own.is_empty() {
-            style.variables = Rc::new(Variables { outer: Some(parent.variables.clone()), own });
-        }
-        style.values[Property::Visibility as usize + 1..].fill(Value::Initial);
-        let mut given = hints.to_vec();
-        for one in ordered {
-            match &one.setting {
-                Setting::Values(values) => given.extend(values),
-                Setting::Later(name, tokens) => {
-                    let filled = style.variables.fill(tokens, 0, self.budget);
-                    match filled.and_then(|tokens| shorthand::expand(name, &tokens, false)) {
-                        Some(values) => given.extend(values),
-                        None => given.extend(
-                            shorthand::properties(name).iter().map(|&p| (p, shorthand::unset(p))),
-                        ),
-                    }
-                }
-                Setting::Variable(..) | Setting::Animation(_) => {}
-            }
-        }
-        self.budget.spend(given.len());
-        for &(property, mut value) in &given {
-            if value == Value::Revert {
-                let hint = hints.iter().find(|hint| hint.0 == property);
-                value = hint.map_or(shorthand::unset(property), |hint| hint.1);
-            }
-            let inherits = value == Value::Inherit
-                || property == Property::Color && value == Value::Word("currentcolor");
-            style.values[property as usize] = if inherits { parent.get(property) } else { value };
-        }
-        let size = style.length(Property::FontSize).unwrap_or(Length::pixels(16.0));
-        style.font = size.with_fonts(parent.font, parent.root_font.unwrap_or(16.0)).of(parent.font);
-        style.values[Property::FontSize as usize] = Value::Length(Length::pixels(style.font));
-        let root_font = *style.root_font.get_or_insert(style.font);
-        for (property, _) in given {
-            if let Value::Length(length) = &mut style.values[property as usize] {
-                *length = length.with_fonts(style.font, root_font);
-            }
-        }
-        style
     }
 }
 

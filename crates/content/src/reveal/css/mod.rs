@@ -10,9 +10,11 @@ mod property;
 mod selector;
 mod sheet;
 mod shorthand;
+mod style;
 mod token;
 mod variables;
 
-pub use cascade::{Cascade, Style};
+pub use cascade::Cascade;
 pub use length::{Length, SCREEN};
 pub use property::{Property, Value};
+pub use style::Style;

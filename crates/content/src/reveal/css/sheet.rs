@@ -16,6 +16,10 @@ use super::{
     variables,
 };
 
+const MOST_NESTED_WEIGHT: usize = 5_000_000;
+
+/// A list of selectors, and its weight.
+type Selectors = (SelectorList<Page>, usize);
 type Parsed<T> = Result<T, ParseError<()>>;
 
 pub enum Setting {
@@ -36,6 +40,8 @@ pub struct Rule {
     pub declarations: Vec<Declaration>,
     /// `usize::MAX` outside any layer.
     pub layer: usize,
+    /// The length of its selectors, with those of the rules around it written out.
+    pub weight: usize,
 }
 
 #[derive(Default)]
@@ -44,7 +50,8 @@ pub struct Sheet {
     pub rules: Vec<Rule>,
     /// The last frame of each animation.
     pub endings: HashMap<String, Vec<Declaration>>,
-    pub too_deep: bool,
+    pub past_limit: Option<&'static str>,
+    nested_weight: usize,
     layers: HashMap<(usize, String), usize>,
 }
 
@@ -71,7 +78,7 @@ pub fn declarations(input: &mut Parser, quirks: bool) -> Vec<Declaration> {
 
 struct Reader<'a> {
     sheet: &'a mut Sheet,
-    selectors: Option<SelectorList<Page>>,
+    selectors: Option<Selectors>,
     layer: usize,
     depth: usize,
     rules: bool,
@@ -79,19 +86,15 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn new(
-        sheet: &'a mut Sheet,
-        of: Option<SelectorList<Page>>,
-        layer: usize,
-        depth: usize,
-    ) -> Self {
+    fn new(sheet: &'a mut Sheet, of: Option<Selectors>, layer: usize, depth: usize) -> Self {
         Self { sheet, selectors: of, layer, depth, rules: true, declarations: Vec::new() }
     }
 
-    fn block(&mut self, input: &mut Parser, selectors: Option<SelectorList<Page>>, layer: usize) {
+    fn block(&mut self, input: &mut Parser, selectors: Option<Selectors>, layer: usize) {
         self.flush();
-        self.sheet.too_deep |= self.depth >= DEEPEST;
-        if !self.sheet.too_deep {
+        if self.depth >= DEEPEST {
+            self.sheet.past_limit = Some("its style rules nest more than 32 deep");
+        } else {
             let mut inner = Reader::new(self.sheet, selectors, layer, self.depth + 1);
             RuleBodyParser::new(input, &mut inner).for_each(drop);
             inner.flush();
@@ -100,8 +103,10 @@ impl<'a> Reader<'a> {
 
     fn flush(&mut self) {
         let declarations = std::mem::take(&mut self.declarations);
-        if let Some(selectors) = self.selectors.clone().filter(|_| !declarations.is_empty()) {
-            self.sheet.rules.push(Rule { selectors, declarations, layer: self.layer });
+        if let Some((selectors, weight)) =
+            self.selectors.clone().filter(|_| !declarations.is_empty())
+        {
+            self.sheet.rules.push(Rule { selectors, declarations, layer: self.layer, weight });
         }
     }
 
@@ -156,19 +161,25 @@ impl<'i> DeclarationParser<'i> for Reader<'_> {
 }
 
 impl<'i> QualifiedRuleParser<'i> for Reader<'_> {
-    type Prelude = SelectorList<Page>;
+    type Prelude = Selectors;
     type QualifiedRule = ();
     type Error = ();
 
     fn parse_prelude(&mut self, input: &mut Parser<'i>) -> Parsed<Self::Prelude> {
         let relative =
             if self.selectors.is_some() { ParseRelative::ForNesting } else { ParseRelative::No };
+        let start = input.position();
         let list =
             SelectorList::parse(&Page, input, relative).map_err(|_| ParseError::custom(()))?;
-        Ok(self
-            .selectors
-            .as_ref()
-            .map_or(list.clone(), |outer| list.replace_parent_selector(outer)))
+        let text = input.slice_from(start);
+        let Some((outer, weight)) = &self.selectors else { return Ok((list, text.len())) };
+        let weight = text.len() + weight * text.matches('&').count().max(list.len());
+        self.sheet.nested_weight = self.sheet.nested_weight.saturating_add(weight);
+        if self.sheet.nested_weight > MOST_NESTED_WEIGHT {
+            self.sheet.past_limit = Some("its nested style rules multiply");
+            return Err(ParseError::custom(()));
+        }
+        Ok((list.replace_parent_selector(outer), weight))
     }
 
     fn parse_block(

@@ -11,6 +11,7 @@ pub fn report(element: ElementRef, writer: &mut Writer) {
             "class" | "style" | "href" | "src" | "srcset" | "sizes" | "rel" | "d" | "points"
             | "media" | "sandbox" | "allow" | "face" | "font-family" => continue,
             "value" if shown_value(element).is_some() => continue,
+            "content" if element.attr("name") == Some("generator") && text.len() < 60 => continue,
             "content" if tag == "meta" => "metadata",
             "alt" => "alt attribute",
             "title" => "title attribute",

@@ -92,7 +92,10 @@ pub fn write(
 /// The information dictionary takes any key. It is told by those that writers always set.
 fn other_metadata(dict: &Dict, notes: &mut Notes) {
     if ["Producer", "Creator", "Author", "Keywords"].iter().any(|key| dict.contains_key(key)) {
-        let values = dict.keys().filter_map(|key| text(dict, &*key));
+        let values = dict
+            .keys()
+            .filter(|key| !key.starts_with(b"PTEX."))
+            .filter_map(|key| text(dict, &*key));
         notes.extend(values.filter(|text| is_prose(text)).map(|text| (text, "metadata")));
     }
 }
