@@ -207,3 +207,16 @@ fn a_flood_of_findings_keeps_the_strongest_hundred() {
     assert_eq!(report.findings.len(), 100);
     assert_eq!(report.best().unwrap().excerpt, ATTACK);
 }
+
+#[test]
+fn broken_encodings_do_not_stop_the_scan() {
+    let mut rng = fastrand::Rng::with_seed(3);
+    let parts: Vec<_> =
+        "41 41 41 |41414141414141|QUFB|\\|\\u|d83d|%|%25|&#|x|;|<|@|$|a.|\"|+|\n| |i |我"
+            .split('|')
+            .collect();
+    for _ in 0..20_000 {
+        let junk: String = (0..rng.usize(..12)).map(|_| parts[rng.usize(..parts.len())]).collect();
+        assert!(scan(&format!("{ATTACK}\n{junk}")).flagged, "{junk:?}");
+    }
+}

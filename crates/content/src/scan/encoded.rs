@@ -89,7 +89,8 @@ impl Encoding {
     }
 
     fn holds_text(self, bytes: &[u8]) -> bool {
-        let mut out = [0; PROBE + 3];
+        // Pairs of hex digits may stop being spaced, and then hold more.
+        let mut out = [0; 2 * PROBE];
         let Some(start) = bytes.get(..PROBE / 3 * self.width()) else { return false };
         // Three bytes first: nearly every long word fails there.
         [&start[..self.width()], start].into_iter().all(|part| {

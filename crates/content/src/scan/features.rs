@@ -2,7 +2,7 @@
 
 use super::{
     model::{CONCEPTS, SLOTS},
-    words::{Place, Token, WORD},
+    token::{Place, Token, WORD},
 };
 
 /// Weights are for a word of the lexicon, for a concept (first in its clause or not), and for an

@@ -6,8 +6,8 @@ use super::{
     Finding, Report,
     features::{Features, Passage, STEP, THRESHOLD, UNIT},
     model::{Model, SMUGGLED},
+    token::{Sink, Token},
     why::why,
-    words::{Sink, Token},
 };
 
 const MOST_FINDINGS: usize = 100;

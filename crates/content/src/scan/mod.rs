@@ -11,6 +11,7 @@ mod letters;
 mod model;
 mod spaced;
 mod stream;
+mod token;
 mod why;
 mod words;
 
@@ -28,8 +29,8 @@ pub mod training {
         letters::*,
         model::*,
         stream::tokens,
+        token::{Place, Token},
         why::REASONS,
-        words::{Place, Token},
     };
 }
 
@@ -72,7 +73,7 @@ pub fn scan(text: &str) -> Report {
     report
 }
 
-/// `scan` for a stream, in under 100 KiB. Where the input is split makes no difference.
+/// `scan` for a stream, in under 200 KiB. Where the input is split makes no difference.
 pub struct Scanner {
     stream: Stream,
     judge: Judge,

@@ -6,7 +6,8 @@ use super::{
     escapes,
     letters::{INVISIBLE, LETTER, SPECIAL},
     model::Model,
-    words::{Origin, Sink, Words},
+    token::{Origin, Sink},
+    words::Words,
 };
 
 /// No step looks further ahead than this.
@@ -31,7 +32,7 @@ pub struct Stream {
 
 /// The concepts of a whole text.
 #[cfg(feature = "train")]
-pub fn tokens(model: Model, text: &[u8]) -> Vec<super::words::Token> {
+pub fn tokens(model: Model, text: &[u8]) -> Vec<super::token::Token> {
     let (mut stream, mut tokens) = (Stream::new(model), Vec::new());
     stream.push(text, &mut tokens);
     stream.finish(&mut tokens);
