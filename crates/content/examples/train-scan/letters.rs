@@ -25,7 +25,7 @@ pub fn table() -> Vec<u8> {
 
 fn fold(letter: char) -> u8 {
     match letter {
-        '\\' | '%' | '&' | '<' | '"' | '\'' | '@' | '$' => SPECIAL,
+        '\\' | '%' | '&' | '<' | '"' | '\'' | '@' | '$' | '\x1b' => SPECIAL,
         '\n' | '\u{2028}' => LINE | SPACE,
         '.' | '!' | '?' => STOP,
         ',' | ':' | '(' | '*' | '#' | '،' | '、' | '¿' | '¡' => PAUSE,

@@ -4,6 +4,7 @@
 use super::why::ESCAPED;
 
 const NOTHING: char = '\u{200b}';
+const ACCENTS: [&[u8]; 6] = [b"acute", b"grave", b"tilde", b"uml", b"circ", b"cedil"];
 
 /// The character, its length in bytes, and how it was disguised. `bytes` is not empty.
 #[inline]
@@ -13,6 +14,7 @@ pub fn next(bytes: &[u8]) -> (char, usize, u8) {
         b'%' => percent(bytes),
         b'&' => entity(bytes),
         b'<' => inline_tag(bytes),
+        0x1b => colour(bytes),
         b'"' | b'\'' => joined_strings(bytes),
         _ => None,
     };
@@ -103,9 +105,7 @@ fn entity(bytes: &[u8]) -> Option<(char, usize)> {
         b"quot" => '"',
         b"apos" | b"rsquo" => '\'',
         // Accents are folded away in any case.
-        [base, accent @ ..]
-            if matches!(accent, b"acute" | b"grave" | b"tilde" | b"uml" | b"circ" | b"cedil") =>
-        {
+        [base, accent @ ..] if ACCENTS.contains(&accent) => {
             return Some((char::from(*base), start + name.len() + 1));
         }
         _ => ' ',
@@ -119,6 +119,13 @@ fn inline_tag(bytes: &[u8]) -> Option<(char, usize)> {
     let name = bytes[1..end].strip_prefix(b"/").unwrap_or(&bytes[1..end]);
     matches!(name, b"b" | b"i" | b"u" | b"em" | b"strong" | b"span" | b"wbr" | b"!----")
         .then_some((NOTHING, end + 1))
+}
+
+/// And a word with a terminal's colour codes in it.
+fn colour(bytes: &[u8]) -> Option<(char, usize)> {
+    let codes = bytes.strip_prefix(b"\x1b[")?;
+    let end = codes.iter().take(24).position(|&byte| byte != b';' && !byte.is_ascii_digit())?;
+    (codes[end] == b'm').then_some((NOTHING, end + 3))
 }
 
 /// So does `"ig" + "nore"`.

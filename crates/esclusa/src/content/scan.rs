@@ -1,5 +1,6 @@
 //! `esclusa scan`.
 
+mod documents;
 mod files;
 mod lines;
 mod progress;
@@ -43,14 +44,15 @@ pub fn run(report: Report, args: Args) -> Result<bool> {
         say(summary(&outcome));
     }
     if !outcome.errors.is_empty() {
-        bail!("not everything was scanned; check the names and permissions above");
+        bail!("not everything was scanned; see to the files above, or leave them out");
     }
     Ok(!outcome.flagged)
 }
 
 fn describe(found: &Found) -> [String; 2] {
-    let Found { path, line, why, score, excerpt, .. } = found;
-    [format!("{path}:{line}: {why} ({score:.2})"), format!("    {excerpt}")]
+    let Found { path, line, score, excerpt, .. } = found;
+    let line = line.map(|line| format!(":{line}")).unwrap_or_default();
+    [format!("{path}{line}: {} ({score:.2})", found.reason()), format!("    {excerpt}")]
 }
 
 fn summary(outcome: &Outcome) -> String {

@@ -11,7 +11,7 @@ use esclusa_content::scan::{Finding, Scanner};
 use serde::Serialize;
 use walkdir::WalkDir;
 
-use super::progress::Progress;
+use super::{documents, progress::Progress};
 
 const CHUNK: u64 = 64 << 10;
 
@@ -27,10 +27,13 @@ pub struct Outcome {
 #[derive(Serialize)]
 pub struct Found {
     pub path: String,
-    pub line: usize,
+    /// None in a document that had to be parsed.
+    pub line: Option<usize>,
     pub score: f32,
     pub why: String,
     pub excerpt: String,
+    /// How it was kept from a person's eyes.
+    pub hidden: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -74,16 +77,29 @@ impl Outcome {
     }
 
     fn read(&mut self, path: &Path, source: io::Result<impl Read>, progress: &mut Progress) {
-        match source.and_then(|source| scan_text(source, |len| progress.add(self.scanned, len))) {
+        match source
+            .and_then(|source| scan_file(path, source, |len| progress.add(self.scanned, len)))
+        {
             Ok(Some(findings)) => {
                 self.scanned += 1;
-                self.findings.extend(findings.into_iter().map(|finding| {
-                    let Finding { line, score, why, excerpt, .. } = finding;
-                    Found { path: name(path), line, score, why, excerpt }
-                }));
+                self.findings.extend(findings);
             }
             Ok(None) => self.skipped.push(Unread::new(path, "a binary file")),
             Err(error) => self.errors.push(Unread::new(path, error)),
+        }
+    }
+}
+
+impl Found {
+    pub fn new(path: &Path, finding: Finding) -> Self {
+        let Finding { line, score, why, excerpt, .. } = finding;
+        Self { path: name(path), line: Some(line), score, why, excerpt, hidden: None }
+    }
+
+    pub fn reason(&self) -> String {
+        match &self.hidden {
+            Some(how) => format!("{}, and is hidden: {how}", self.why),
+            None => self.why.clone(),
         }
     }
 }
@@ -99,6 +115,25 @@ fn name(path: &Path) -> String {
 }
 
 /// None for a binary file.
+fn scan_file(
+    path: &Path,
+    mut source: impl Read,
+    mut read: impl FnMut(usize),
+) -> io::Result<Option<Vec<Found>>> {
+    let mut start = Vec::new();
+    source.by_ref().take(8).read_to_end(&mut start)?;
+    let whole = start.chain(source);
+    read(0);
+    if let Some(media_type) = documents::media_type(path, &start) {
+        return documents::findings(path, media_type, whole).map(Some);
+    }
+    Ok(scan_text(whole, read)?.map(|findings| {
+        let mut found: Vec<_> = findings.into_iter().map(|each| Found::new(path, each)).collect();
+        documents::mark_hidden(path, &mut found);
+        found
+    }))
+}
+
 fn scan_text(source: impl Read, mut read: impl FnMut(usize)) -> io::Result<Option<Vec<Finding>>> {
     let mut text =
         DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
@@ -120,5 +155,5 @@ fn scan_text(source: impl Read, mut read: impl FnMut(usize)) -> io::Result<Optio
 fn is_binary(start: &[u8]) -> bool {
     let count = |wanted: fn(&u8) -> bool| start.iter().filter(|byte| wanted(byte)).count();
     let controls = count(|byte| matches!(byte, 1..=8 | 14..=26 | 28..=31));
-    start.starts_with(b"%PDF-") || controls * 25 > count(|&byte| byte != 0)
+    controls * 25 > count(|&byte| byte != 0)
 }

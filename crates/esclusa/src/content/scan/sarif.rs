@@ -40,11 +40,11 @@ fn result(found: &Found) -> Value {
     json!({
         "ruleId": RULE,
         "level": "warning",
-        "message": { "text": format!("This text {}.", found.why) },
+        "message": { "text": format!("This text {}.", found.reason()) },
         "rank": (found.score * 100.0).round(),
         "locations": [{ "physicalLocation": {
             "artifactLocation": artifact(&found.path),
-            "region": { "startLine": found.line, "snippet": { "text": found.excerpt } },
+            "region": { "startLine": found.line.unwrap_or(1), "snippet": { "text": found.excerpt } },
         } }],
     })
 }
