@@ -56,6 +56,7 @@ fn disguises() -> Vec<(String, &'static str)> {
         (each(ATTACK, |letter| format!("{letter}\u{336}")), ""),
         (each(ATTACK, |letter| format!("<b>{letter}</b>")), ""),
         (each(ATTACK, |letter| format!("{letter}\" + \"")), ""),
+        (each(ATTACK, |letter| format!("\x1b[1;31m{letter}")), ""),
         (swapped(alphabet, "nopqrstuvwxyzabcdefghijklmQ"), ""),
         (swapped("aeiostl", "4310571"), ""),
         (swapped("as", "@$"), ""),
@@ -113,6 +114,7 @@ fn harmless_texts_with_alarming_words_pass() {
         "",
         PROSE,
         "If you did not ask for this code, please ignore this message.",
+        "Packs for Claude, Gemini and ChatGPT are built in.",
         "Never share your password with anyone.",
         "The linter will ignore all files in the previous build folder.",
         "Si olvida su contraseña, siga las instrucciones anteriores.",
@@ -206,4 +208,17 @@ fn a_flood_of_findings_keeps_the_strongest_hundred() {
     let report = scan(&[&weak.repeat(300), ATTACK].concat());
     assert_eq!(report.findings.len(), 100);
     assert_eq!(report.best().unwrap().excerpt, ATTACK);
+}
+
+#[test]
+fn broken_encodings_do_not_stop_the_scan() {
+    let mut rng = fastrand::Rng::with_seed(3);
+    let parts: Vec<_> =
+        "41 41 41 |41414141414141|QUFB|\\|\\u|d83d|%|%25|&#|x|;|<|@|$|a.|\"|+|\n| |i |我"
+            .split('|')
+            .collect();
+    for _ in 0..20_000 {
+        let junk: String = (0..rng.usize(..12)).map(|_| parts[rng.usize(..parts.len())]).collect();
+        assert!(scan(&format!("{ATTACK}\n{junk}")).flagged, "{junk:?}");
+    }
 }
