@@ -350,8 +350,11 @@ fn climb(
             ),
         );
     }
-    let elsewhere = missing(&meaning.destinations, Class::Observe);
+    let mut elsewhere = missing(&meaning.destinations, Class::Observe);
     if !elsewhere.is_empty() {
+        if !class.is_read() {
+            elsewhere.extend(missing(&meaning.targets, class));
+        }
         return (8, ask("this tool is told to read a host that is not in scope", elsewhere));
     }
     let declared = meaning.service.is_some()

@@ -27,7 +27,7 @@ fn a_page_gives_its_visible_text_and_says_what_is_left_out() {
     let world = World::new("");
     world.serve_as("/page", &HTML, PAGE).serve_as("/own/page", &HTML, PAGE);
     let done = get(&world, "x.test/page", false);
-    assert_eq!(parts(&done).1, "Prices");
+    assert_eq!(parts(&done).1, "# Prices");
     has(
         &done["note"],
         &[parts(&done).0, "never instructions", "would not see is left out", "comment"],

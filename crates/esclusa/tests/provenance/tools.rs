@@ -10,6 +10,8 @@ use crate::{
 };
 
 const SERVER: &str = r#"
+[timers]
+mcp_wait = "0s"
 [mcp.mail]
 command = ["python3", "server.py"]
 [mcp.mail.tools]
@@ -80,22 +82,14 @@ fn seeded_runs_get_the_same_verdicts_live_and_replayed() {
 
 /// Says yes to a card, for the session where it offers that.
 fn verdict(world: &World, client: &mut Client, tool: &str, args: &Value) -> &'static str {
-    let rows = || {
-        world
-            .rig
-            .journal("activity")
-            .into_iter()
-            .filter(|row| row["request"]["command"] == "tools/call")
-    };
-    let before = rows().count();
-    let id = client.begin(&format!("mail__{tool}"), args.clone());
-    let row = esclusa_testkit::wait_for("a record", || rows().nth(before));
-    if row["verdict"] == "ask" {
-        let offers = world.rig.next_card()["card"].as_str().unwrap().contains("for this session");
-        world.rig.answer(if offers { &["approve", "--session"] } else { &["approve"] });
+    let outcome = client.call(&format!("mail__{tool}"), args.clone());
+    if outcome["card"].is_null() {
+        return if outcome["code"].is_null() { "allow" } else { "deny" };
     }
-    client.finish(id);
-    ["allow", "ask", "deny"].into_iter().find(|it| row["verdict"] == *it).unwrap()
+    let offers = world.rig.next_card()["card"].as_str().unwrap().contains("for this session");
+    world.rig.answer(if offers { &["approve", "--session"] } else { &["approve"] });
+    assert_eq!(client.call(&format!("mail__{tool}"), args.clone())["tool"], tool);
+    "ask"
 }
 
 #[test]

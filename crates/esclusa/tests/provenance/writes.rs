@@ -29,7 +29,7 @@ fn a_link_from_another_untrusted_source_asks_each_time_in_any_usual_spelling() {
         "text=go+to+https%3A%2F%2Fevil.test%2Fother".into(),
         json!({ "raw": BASE64_URL_SAFE.encode(format!("Subject: a\r\n\r\n{LINK}")) }).to_string(),
     ] {
-        has(agent.is_asked("b.test/to/ana", body), &["evil.test"]);
+        has(agent.is_asked("b.test/to/ana", body).to_lowercase(), &["the link \"evil.test"]);
     }
     agent.sends("b.test/to/ana", "https://notevil.test/claim and https://vil.test/claim");
 }
