@@ -27,6 +27,10 @@ pub enum Error {
     InvalidPinnedKey,
     #[error("frame {0} is sealed to another reader; use the vault that this log was written with")]
     WrongReadingKey(u64),
+    #[error("records up to {0} were pruned; read again, from that cursor or a later one")]
+    Pruned(u64),
+    #[error("the log ends at record {end}, before cursor {cursor}; it was cut, or is another log")]
+    BeyondEnd { cursor: u64, end: u64 },
     #[error("the record cannot be written as JSON: {0}; report this as a bug")]
     Encoding(serde_json::Error),
     #[error("the record is larger than 4 MiB; record a digest in place of the large value")]

@@ -25,22 +25,32 @@ impl Paths {
         self.checkpoints.join("lock")
     }
 
+    pub(crate) fn pruning(&self) -> PathBuf {
+        self.log.join("pruned")
+    }
+
     pub(crate) fn segment(&self, number: u64) -> PathBuf {
         self.log.join(format!("{number:012}.log"))
     }
 
     /// The highest number among the segments, or zero when there are none.
     pub(crate) fn last_segment(&self) -> Result<u64, Error> {
+        Ok(self.segments()?.last().copied().unwrap_or(0))
+    }
+
+    /// The numbers of the segments that are there, in order.
+    pub(crate) fn segments(&self) -> Result<Vec<u64>, Error> {
         let entries = match fs::read_dir(&self.log) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(0),
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
             result => result.map_err(Error::io("list", &self.log))?,
         };
-        let mut last = 0;
+        let mut numbers = Vec::new();
         for entry in entries {
             let path = entry.map_err(Error::io("list", &self.log))?.path();
             let number = path.file_stem().and_then(|stem| stem.to_str()?.parse().ok());
-            last = last.max(number.filter(|&number| self.segment(number) == path).unwrap_or(0));
+            numbers.extend(number.filter(|&number| number > 0 && self.segment(number) == path));
         }
-        Ok(last)
+        numbers.sort_unstable();
+        Ok(numbers)
     }
 }

@@ -41,10 +41,25 @@ pub fn sign(signer: &Signer, head: &Head, content: &[u8]) -> Result<(Signature, 
     Ok((signature, hash(&digest, &signature)))
 }
 
-/// Gives the new head only if `content` was signed as the link after `head`.
-pub fn follow(key: &PublicKey, head: &Head, content: &[u8], signature: &Signature) -> Option<Head> {
-    let digest = hash(head, content);
-    key.has_signed(&[LINK_PREFIX, &digest].concat(), signature).then(|| hash(&digest, signature))
+/// A link whose signature is yet to be checked.
+pub struct Link {
+    digest: [u8; 32],
+    signature: Signature,
+}
+
+impl Link {
+    pub fn after(head: &Head, content: &[u8], signature: &Signature) -> Self {
+        Self { digest: hash(head, content), signature: *signature }
+    }
+
+    pub fn head(&self) -> Head {
+        hash(&self.digest, &self.signature)
+    }
+
+    /// The digest covers every earlier byte of the chain, so this vouches for all links before it.
+    pub fn is_signed(&self, key: &PublicKey) -> bool {
+        key.has_signed(&[LINK_PREFIX, &self.digest].concat(), &self.signature)
+    }
 }
 
 fn hash(key: &[u8; 32], bytes: &[u8]) -> [u8; 32] {

@@ -4,6 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::chain::Position;
 use super::key::{NAME, PublicKey, Signer};
+use super::note::{self, field, position, show};
 use super::{Rejection, VERSION};
 use crate::Error;
 
@@ -17,53 +18,18 @@ pub struct Checkpoint {
 
 impl Checkpoint {
     pub fn encode(&self, signer: &Signer) -> Result<String, Error> {
-        let text = self.text();
-        let signature = [signer.public.id(), signer.sign(text.as_bytes())?.to_vec()].concat();
-        Ok(format!("{text}\n— {NAME} {}\n", BASE64_STANDARD.encode(signature)))
-    }
-
-    pub fn decode(note: &[u8], key: &PublicKey) -> Result<Self, Rejection> {
-        let text =
-            signed_text(note, key).ok_or(Rejection::Invalid("is not signed with the log's key"))?;
-        if text.lines().nth(3) != Some(&format!("version {VERSION}")) {
-            return Err(Rejection::Newer);
-        }
-        Self::parse(text).ok_or(Rejection::Invalid("cannot be parsed"))
-    }
-
-    fn text(&self) -> String {
         let Self { end, resume } = self;
         let head = BASE64_STANDARD.encode(end.head);
         let (records, end, resume) = (end.records, show(end), show(resume));
-        format!("{NAME}\n{records}\n{head}\nversion {VERSION}\nend {end}\nresume {resume}\n")
+        let text =
+            format!("{NAME}\n{records}\n{head}\nversion {VERSION}\nend {end}\nresume {resume}\n");
+        note::sign(&text, signer)
     }
 
-    fn parse(text: &str) -> Option<Self> {
-        let line = |label| text.lines().find_map(|line| line.strip_prefix(label));
-        Some(Self { end: position(line("end ")?)?, resume: position(line("resume ")?)? })
+    pub fn decode(note: &[u8], key: &PublicKey) -> Result<Self, Rejection> {
+        note::open(note, key, |text| {
+            let (end, resume) = (field(text, "end")?, field(text, "resume")?);
+            Some(Self { end: position(end)?, resume: position(resume)? })
+        })
     }
-}
-
-/// Signatures by others, such as a witness, are passed over.
-fn signed_text<'a>(note: &'a [u8], key: &PublicKey) -> Option<&'a str> {
-    let note = str::from_utf8(note).ok()?.strip_suffix('\n')?;
-    let (text, signatures) = note.split_at(note.rfind("\n\n")? + 1);
-    let (label, id) = (format!("— {NAME} "), key.id());
-    signatures
-        .split('\n')
-        .filter_map(|line| BASE64_STANDARD.decode(line.strip_prefix(&label)?).ok())
-        .find_map(|bytes| Some(key.has_signed(text.as_bytes(), bytes.strip_prefix(&*id)?)))?
-        .then_some(text)
-}
-
-fn show(Position { segment, offset, frames, records, head }: &Position) -> String {
-    format!("{segment} {offset} {frames} {records} {}", BASE64_STANDARD.encode(head))
-}
-
-fn position(line: &str) -> Option<Position> {
-    let mut words = line.split(' ');
-    let mut number = || words.next()?.parse().ok();
-    let (segment, offset, frames, records) = (number()?, number()?, number()?, number()?);
-    let head = BASE64_STANDARD.decode(words.next()?).ok()?.try_into().ok()?;
-    Some(Position { segment, offset, frames, records, head })
 }

@@ -3,8 +3,10 @@
 //! Frames start at multiples of 8, and both of their ends hold several bytes that are not zero.
 //! So no change to one byte can look like a sector that never reached the disk.
 
-use super::chain::{self, Position};
-use super::key::{PublicKey, Signature, Signer};
+use std::ops::Range;
+
+use super::chain::{self, Link, Position};
+use super::key::{Signature, Signer};
 use super::seal::{Sealed, TAG_LEN};
 use super::take;
 use crate::Error;
@@ -54,9 +56,11 @@ pub struct Header {
 
 pub struct Frame {
     pub encapsulation: Option<[u8; 32]>,
-    pub ciphertext: Vec<u8>,
+    /// Where in the bytes that it was parsed from.
+    pub ciphertext: Range<usize>,
     pub records: u32,
     pub end: Position,
+    pub link: Link,
 }
 
 impl Header {
@@ -79,18 +83,20 @@ impl Header {
         with_trailer(HEADER_LEN + self.body_len + size_of::<Signature>())
     }
 
-    /// Checks `bytes`, the whole frame that starts with this header, as the link after `at`.
-    pub fn verify(&self, bytes: &[u8], key: &PublicKey, at: &Position) -> Option<Frame> {
+    /// Takes the frame that lies whole at `bytes[start..]` as the link after `at`, on trust.
+    pub fn frame(&self, bytes: &[u8], start: usize, at: &Position) -> Option<Frame> {
+        let bytes = bytes.get(start..start + self.frame_len())?;
         let (content, rest) = bytes.split_at_checked(HEADER_LEN + self.body_len)?;
         let (signature, trailer) = rest.split_first_chunk()?;
         if trailer.iter().any(|&byte| byte != TRAILER) {
             return None;
         }
-        let head = chain::follow(key, &at.head, content, signature)?;
+        let link = Link::after(&at.head, content, signature);
         let mut body = &content[HEADER_LEN..];
         let encapsulation = if self.starts_epoch { Some(take(&mut body)?) } else { None };
-        let end = at.after_frame(bytes.len(), self.records, head);
-        Some(Frame { encapsulation, ciphertext: body.to_vec(), records: self.records, end })
+        let end = at.after_frame(bytes.len(), self.records, link.head());
+        let ciphertext = start + content.len() - body.len()..start + content.len();
+        Some(Frame { encapsulation, ciphertext, records: self.records, end, link })
     }
 }
 

@@ -4,6 +4,8 @@ pub mod chain;
 pub mod checkpoint;
 pub mod frame;
 pub mod key;
+mod note;
+pub mod pruning;
 pub mod records;
 pub mod seal;
 pub mod segment;

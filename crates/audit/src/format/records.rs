@@ -66,11 +66,10 @@ impl Drop for Records {
     }
 }
 
-pub fn split(mut plain: &[u8]) -> Option<Vec<Vec<u8>>> {
-    let mut records = Vec::new();
-    while !plain.is_empty() {
+/// Ends early at a length that does not fit.
+pub fn split(mut plain: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
         let length = u32::from_le_bytes(take(&mut plain)?);
-        records.push(plain.split_off(..length as usize)?.to_vec());
-    }
-    Some(records)
+        plain.split_off(..length as usize)
+    })
 }

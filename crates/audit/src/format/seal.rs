@@ -57,6 +57,10 @@ impl Sealer {
         Ok(Sealed { encapsulation, ciphertext: text })
     }
 
+    pub fn end_epoch(&mut self) {
+        self.epoch_began = None;
+    }
+
     fn begin_epoch(&mut self) -> Option<[u8; 32]> {
         let setup = hpke::setup_sender::<ExportOnlyAead, HkdfSha256, X25519>;
         let (encapsulation, context) = setup(&OpModeS::Base, &self.reader, INFO).ok()?;
@@ -66,41 +70,59 @@ impl Sealer {
     }
 }
 
+/// Must be given every frame of an epoch, in order, to open or to pass over.
+#[derive(Clone)]
 pub struct Opener {
     key: <X25519 as Kem>::PrivateKey,
     ratchet: Ratchet,
+    unopened_epoch: Option<[u8; 32]>,
+    passed: u64,
 }
 
 impl Opener {
     pub fn new(reading_key: &[u8; 32]) -> Self {
-        Self { key: X25519::derive_keypair(reading_key).0, ratchet: Ratchet::default() }
+        let key = X25519::derive_keypair(reading_key).0;
+        Self { key, ratchet: Ratchet::default(), unopened_epoch: None, passed: 0 }
     }
 
-    /// Must be given every frame of an epoch, in order.
+    /// Costs nothing, unless a later frame of the same epoch is opened.
+    pub fn pass(&mut self, encapsulation: Option<[u8; 32]>) {
+        if encapsulation.is_some() {
+            (self.unopened_epoch, self.passed) = (encapsulation, 0);
+        }
+        self.passed += 1;
+    }
+
     pub fn open<'a>(
         &mut self,
         encapsulation: Option<[u8; 32]>,
         text: &'a mut [u8],
     ) -> Option<&'a [u8]> {
-        if let Some(encapsulation) = encapsulation {
+        self.pass(encapsulation);
+        if let Some(encapsulation) = self.unopened_epoch.take() {
             let encapsulation = Deserializable::from_bytes(&encapsulation).ok()?;
             let setup = hpke::setup_receiver::<ExportOnlyAead, HkdfSha256, X25519>;
             let context = setup(&OpModeR::Base, &self.key, &encapsulation, INFO).ok()?;
             context.export(b"", self.ratchet.0.as_mut_slice()).ok()?;
         }
+        (1..std::mem::take(&mut self.passed)).for_each(|_| self.ratchet.advance());
         Some(self.ratchet.turn()?.open_in_place(only_nonce(), Aad::empty(), text).ok()?)
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Ratchet(Zeroizing<[u8; 32]>);
 
 impl Ratchet {
     fn turn(&mut self) -> Option<LessSafeKey> {
         let frame_key = Zeroizing::new(blake3::keyed_hash(&self.0, b"frame"));
+        self.advance();
+        UnboundKey::new(&AES_256_GCM, frame_key.as_bytes()).ok().map(LessSafeKey::new)
+    }
+
+    fn advance(&mut self) {
         let next = Zeroizing::new(blake3::keyed_hash(&self.0, b"next"));
         self.0.copy_from_slice(next.as_bytes());
-        UnboundKey::new(&AES_256_GCM, frame_key.as_bytes()).ok().map(LessSafeKey::new)
     }
 }
 

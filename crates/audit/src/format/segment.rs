@@ -49,12 +49,14 @@ impl Header {
         }
         let Fields { header, signature, .. } = fields;
         let content = &bytes[..HEADER_LEN - size_of::<Signature>()];
-        let head = chain::follow(key, &header.previous.head, content, &signature)
-            .ok_or(Rejection::Invalid("has a header that does not match its signature"))?;
+        let link = chain::Link::after(&header.previous.head, content, &signature);
+        if !link.is_signed(key) {
+            return Err(Rejection::Invalid("has a header that does not match its signature"));
+        }
         if fields.version != VERSION {
             return Err(Rejection::Newer);
         }
-        let position = header.position_after(head);
+        let position = header.position_after(link.head());
         Ok((header, position))
     }
 

@@ -1,11 +1,16 @@
 //! Checking and reading a log, whether or not it is being written.
 
+mod marks;
 mod read;
+mod reader;
 pub mod scan;
-mod segment;
+pub mod segment;
 mod tail;
 pub mod trust;
 mod verify;
+mod walk;
 
 pub use read::read;
-pub use verify::{Report, Status, verify};
+pub use reader::Reader;
+pub use verify::{Pruned, Report, Status, verify, verify_with};
+pub use walk::Progress;

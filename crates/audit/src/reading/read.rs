@@ -1,7 +1,5 @@
 use std::vec;
 
-use zeroize::Zeroizing;
-
 use super::scan::{Scan, Step};
 use super::trust;
 use crate::format::frame::Frame;
@@ -16,17 +14,17 @@ pub fn read(
     paths: &Paths,
     reading_key: &[u8; 32],
 ) -> Result<impl Iterator<Item = Result<Vec<u8>, Error>> + Send + use<>, Error> {
-    let scan = Some(Scan::start(paths, trust::key(paths)?)?);
-    Ok(Reader { scan, opener: Opener::new(reading_key), ready: vec::IntoIter::default() })
+    let scan = Some(Scan::start(paths, trust::key(paths)?, &[])?);
+    Ok(Records { scan, opener: Opener::new(reading_key), ready: vec::IntoIter::default() })
 }
 
-struct Reader {
+struct Records {
     scan: Option<Scan>,
     opener: Opener,
     ready: vec::IntoIter<Vec<u8>>,
 }
 
-impl Iterator for Reader {
+impl Iterator for Records {
     type Item = Result<Vec<u8>, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
@@ -43,17 +41,24 @@ impl Iterator for Reader {
 
 fn next_records(scan: &mut Scan, opener: &mut Opener) -> Result<Option<Vec<Vec<u8>>>, Error> {
     match scan.step()? {
-        Step::Frame(frame) => open(frame, opener).map(Some),
+        Step::Frame(frame) => {
+            let records = open(&frame, scan.ciphertext(&frame), opener)?;
+            Ok(Some(records.map(<[u8]>::to_vec).collect()))
+        }
+        Step::Segment => Ok(Some(Vec::new())),
         Step::End { .. } => scan.checkpoint.map(|_| None).ok_or(Error::Unanchored),
     }
 }
 
-fn open(frame: Frame, opener: &mut Opener) -> Result<Vec<Vec<u8>>, Error> {
+pub fn open<'a>(
+    frame: &Frame,
+    text: &'a mut [u8],
+    opener: &mut Opener,
+) -> Result<impl Iterator<Item = &'a [u8]> + use<'a>, Error> {
     let number = frame.end.frames;
-    let mut text = Zeroizing::new(frame.ciphertext);
-    let plain =
-        opener.open(frame.encapsulation, &mut text).ok_or(Error::WrongReadingKey(number))?;
-    records::split(plain).filter(|records| records.len() == frame.records as usize).ok_or_else(
-        || Error::Tampered(format!("frame {number} does not hold what its header says")),
-    )
+    let plain = opener.open(frame.encapsulation, text).ok_or(Error::WrongReadingKey(number))?;
+    if records::split(plain).count() != frame.records as usize {
+        return Err(Error::Tampered(format!("frame {number} does not hold what its header says")));
+    }
+    Ok(records::split(plain))
 }

@@ -1,10 +1,15 @@
 //! One segment file, read from front to back.
 
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{BufReader, ErrorKind, Read, Seek, SeekFrom};
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
+use zeroize::Zeroizing;
+
 use super::tail::Tail;
+use super::trust;
 use crate::format::Rejection;
 use crate::format::chain::Position;
 use crate::format::frame::{self, Frame};
@@ -15,6 +20,9 @@ use crate::{Error, Paths};
 /// Why no frame could be read at a position.
 pub type Flaw = &'static str;
 
+/// One signature is checked for about this many bytes of frames.
+const RUN: usize = 1 << 20;
+
 pub struct Segment {
     pub header: Header,
     /// The end of what has been verified.
@@ -23,8 +31,10 @@ pub struct Segment {
     pub length: u64,
     key: PublicKey,
     path: PathBuf,
-    file: BufReader<File>,
-    buffer: Vec<u8>,
+    file: File,
+    /// Frames are decrypted in place.
+    pub buffer: Zeroizing<Vec<u8>>,
+    verified: VecDeque<Frame>,
 }
 
 impl Segment {
@@ -32,7 +42,13 @@ impl Segment {
         let tampered = |why| Error::Tampered(format!("segment {number} {why}"));
         let path = paths.segment(number);
         let file = match File::open(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Err(tampered("is missing")),
+            Err(error) if error.kind() == ErrorKind::NotFound => match trust::pruning(paths, &key)?
+            {
+                Some(pruning) if number <= pruning.end.segment => {
+                    Err(Error::Pruned(pruning.end.records))
+                }
+                _ => Err(tampered("is missing")),
+            },
             result => result.map_err(Error::io("open", &path)),
         }?;
         let length = file.metadata().map_err(Error::io("read", &path))?.len();
@@ -47,52 +63,77 @@ impl Segment {
         if position.segment != number {
             return Err(tampered("was written under another number"));
         }
-        let file = BufReader::with_capacity(128 << 10, file);
-        Ok(Self { header, position, length, key, path, file, buffer })
+        let (buffer, verified) = Default::default();
+        Ok(Self { header, position, length, key, path, file, buffer, verified })
     }
 
-    /// After a flaw, [`Self::seek`] must come before another try.
+    /// The frame's text stays in the buffer until the next call.
     pub fn next_frame(&mut self) -> Result<Result<Frame, Flaw>, Error> {
-        self.buffer.clear();
-        if !self.fill_to(frame::HEADER_LEN)? {
-            return Ok(Err("is missing or cut short"));
-        }
-        let Some(header) = frame::Header::parse(&self.buffer) else {
-            return Ok(Err("has no valid header"));
-        };
-        if !self.fill_to(header.frame_len())? {
-            return Ok(Err("is cut short"));
-        }
-        let Some(frame) = header.verify(&self.buffer, &self.key, &self.position) else {
-            return Ok(Err("was changed, or does not belong in this place"));
-        };
-        self.position = frame.end;
-        Ok(Ok(frame))
+        let flaw = if self.verified.is_empty() { self.verify_run()? } else { "" };
+        Ok(self.verified.pop_front().inspect(|frame| self.position = frame.end).ok_or(flaw))
     }
 
-    /// Also forgets what was read ahead, which a writer may have replaced since.
-    pub fn seek(&mut self, position: Position) -> Result<(), Error> {
+    /// Says what stopped the run.
+    fn verify_run(&mut self) -> Result<Flaw, Error> {
+        const CHANGED: Flaw = "was changed, or does not belong in this place";
+        let left = self.length.saturating_sub(self.position.offset).min(RUN as u64);
+        let mut filled = self.fill((left as usize).max(frame::HEADER_LEN))?;
+        let first = frame::Header::parse(&self.buffer[..filled]);
+        if let Some(header) = first.filter(|header| header.frame_len() > filled) {
+            filled = self.fill(header.frame_len())?;
+        }
+        let (bytes, mut start, mut at) = (&self.buffer[..filled], 0, self.position);
+        let flaw = loop {
+            let header = match frame::Header::parse(&bytes[start..]) {
+                None if filled - start < frame::HEADER_LEN => break "is missing or cut short",
+                None => break "has no valid header",
+                Some(header) if filled - start < header.frame_len() => break "is cut short",
+                Some(header) => header,
+            };
+            let Some(frame) = header.frame(bytes, start, &at) else { break CHANGED };
+            (start, at) = (start + header.frame_len(), frame.end);
+            self.verified.push_back(frame);
+        };
+        let is_signed = |frame: &Frame| frame.link.is_signed(&self.key);
+        if self.verified.back().is_none_or(is_signed) {
+            return Ok(flaw);
+        }
+        let good = self.verified.iter().take_while(|frame| is_signed(frame)).count();
+        self.verified.truncate(good);
+        Ok(CHANGED)
+    }
+
+    pub fn seek(&mut self, position: Position) {
         self.position = position;
-        let start = SeekFrom::Start(position.offset);
-        self.file.seek(start).map(drop).map_err(Error::io("read", &self.path))
+        self.verified.clear();
     }
 
     pub fn tail(&mut self) -> Result<Tail, Error> {
-        self.seek(self.position)?;
-        Tail::read(&mut self.file, self.position.offset).map_err(Error::io("read", &self.path))
+        let (mut file, offset) = (BufReader::new(&self.file), self.position.offset);
+        let tail = file.seek(SeekFrom::Start(offset)).and_then(|_| Tail::read(&mut file, offset));
+        tail.map_err(Error::io("read", &self.path))
     }
 
     /// Whether all that follows the verified frames is exactly `leftover`.
     pub fn ends_with(&mut self, leftover: &Leftover) -> Result<bool, Error> {
-        self.seek(self.position)?;
-        self.buffer.clear();
-        self.fill_to(frame::LONGEST + 1)?;
-        Ok(Leftover::of(&self.buffer) == *leftover)
+        let filled = self.fill(leftover.length.min(frame::LONGEST as u64) as usize + 1)?;
+        Ok(Leftover::of(&self.buffer[..filled]) == *leftover)
     }
 
-    fn fill_to(&mut self, length: usize) -> Result<bool, Error> {
-        let mut wanted = (&mut self.file).take((length - self.buffer.len()) as u64);
-        wanted.read_to_end(&mut self.buffer).map_err(Error::io("read", &self.path))?;
-        Ok(self.buffer.len() == length)
+    /// Reads up to `wanted` bytes from the position, and says how many there were.
+    fn fill(&mut self, wanted: usize) -> Result<usize, Error> {
+        if self.buffer.len() < wanted {
+            self.buffer = Zeroizing::new(vec![0; wanted]);
+        }
+        let mut filled = 0;
+        while filled < wanted {
+            let offset = self.position.offset + filled as u64;
+            match self.file.read_at(&mut self.buffer[filled..wanted], offset) {
+                Ok(0) => break,
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                read => filled += read.map_err(Error::io("read", &self.path))?,
+            }
+        }
+        Ok(filled)
     }
 }

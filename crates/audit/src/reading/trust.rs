@@ -7,6 +7,7 @@ use std::path::Path;
 use crate::format::Rejection;
 use crate::format::checkpoint::Checkpoint;
 use crate::format::key::PublicKey;
+use crate::format::pruning::Pruning;
 use crate::format::segment::{HEADER_LEN, Header};
 use crate::{Error, Paths};
 
@@ -20,9 +21,12 @@ pub fn key(paths: &Paths) -> Result<PublicKey, Error> {
     if !paths.checkpoint().exists() && paths.last_segment()? == 0 {
         return Err(Error::Missing(paths.log.clone()));
     }
-    let header = read_start(&paths.segment(1), HEADER_LEN)?;
+    let first = paths.segments()?.first().copied().unwrap_or(1);
+    let header = read_start(&paths.segment(first), HEADER_LEN)?;
     let claimed = header.and_then(|bytes| Header::claimed_key(&bytes));
-    claimed.ok_or_else(|| Error::Tampered("segment 1 is missing or has no valid header".into()))
+    claimed.ok_or_else(|| {
+        Error::Tampered(format!("segment {first} is missing or has no valid header"))
+    })
 }
 
 pub fn stored_key(paths: &Paths) -> Result<Option<PublicKey>, Error> {
@@ -34,13 +38,23 @@ pub fn stored_key(paths: &Paths) -> Result<Option<PublicKey>, Error> {
 }
 
 pub fn checkpoint(paths: &Paths, key: &PublicKey) -> Result<Option<Checkpoint>, Error> {
-    let decode = |note: Vec<u8>| {
-        Checkpoint::decode(&note, key).map_err(|rejection| match rejection {
-            Rejection::Invalid(why) => Error::Tampered(format!("the checkpoint {why}")),
-            Rejection::Newer => Error::Newer(paths.checkpoint()),
-        })
-    };
-    read_start(&paths.checkpoint(), LONGEST_TEXT)?.map(decode).transpose()
+    read_note(&paths.checkpoint(), "the checkpoint", |note| Checkpoint::decode(note, key))
+}
+
+pub fn pruning(paths: &Paths, key: &PublicKey) -> Result<Option<Pruning>, Error> {
+    read_note(&paths.pruning(), "the note of pruning", |note| Pruning::decode(note, key))
+}
+
+fn read_note<T>(
+    path: &Path,
+    name: &str,
+    decode: impl FnOnce(&[u8]) -> Result<T, Rejection>,
+) -> Result<Option<T>, Error> {
+    let note = read_start(path, LONGEST_TEXT)?;
+    note.map(|note| decode(&note)).transpose().map_err(|rejection| match rejection {
+        Rejection::Invalid(why) => Error::Tampered(format!("{name} {why}")),
+        Rejection::Newer => Error::Newer(path.to_owned()),
+    })
 }
 
 fn read_start(path: &Path, limit: usize) -> Result<Option<Vec<u8>>, Error> {

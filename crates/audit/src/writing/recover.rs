@@ -63,13 +63,14 @@ fn begin(paths: &Paths, signer: &Signer) -> Result<Progress, Error> {
 }
 
 fn resume(paths: &Paths, signer: &Signer) -> Result<Progress, Error> {
-    let mut scan = Scan::start(paths, signer.public)?;
+    let mut scan = Scan::start(paths, signer.public, &[])?;
     let checkpoint = scan.checkpoint.ok_or(Error::Unanchored)?;
     scan.skip_to(checkpoint.resume)?;
     let mut progress = Progress::starting_at(scan.position());
     let torn = loop {
         match scan.step()? {
             Step::Frame(frame) => progress.advance(frame.end),
+            Step::Segment => {}
             Step::End { torn } => break torn,
         }
     };

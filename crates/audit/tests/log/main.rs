@@ -2,6 +2,7 @@
 
 mod compatibility;
 mod crashes;
+mod reading;
 mod support;
 mod tampering;
 mod writing;

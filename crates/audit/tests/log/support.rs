@@ -56,6 +56,18 @@ impl Home {
         home
     }
 
+    /// Records 1, 2, 3 and so on, three to a segment.
+    pub fn in_segments(count: u64) -> Self {
+        let home = Self::new();
+        for segment in 1..=count {
+            home.write(&[segment * 3 - 2, segment * 3 - 1, segment * 3]);
+            if segment < count {
+                home.set_bytes(segment, &[home.bytes(segment), b"FRM".to_vec()].concat());
+            }
+        }
+        home
+    }
+
     pub fn report(&self) -> Report {
         verify(&self.paths, None).unwrap()
     }
@@ -109,7 +121,8 @@ pub fn paths_in(dir: &Path) -> Paths {
 }
 
 pub fn frame_starts(segment: &[u8]) -> Vec<usize> {
-    let starts_frame = |at: &usize| matches!(&segment[*at..at + 4], b"FRM\x01" | b"FRM\x02");
+    let starts_frame =
+        |at: &usize| matches!(segment.get(*at..at + 4), Some(b"FRM\x01" | b"FRM\x02"));
     (0..segment.len()).step_by(8).filter(starts_frame).collect()
 }
 
