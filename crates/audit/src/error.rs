@@ -31,6 +31,10 @@ pub enum Error {
     Pruned(u64),
     #[error("the log ends at record {end}, before cursor {cursor}; it was cut, or is another log")]
     BeyondEnd { cursor: u64, end: u64 },
+    #[error("{0} holds no checkpoint; give the folder or file that a witness has written")]
+    EmptyWitness(PathBuf),
+    #[error("{0} holds more than 256 MiB; give a part of it at a time")]
+    WitnessTooLarge(PathBuf),
     #[error("the record cannot be written as JSON: {0}; report this as a bug")]
     Encoding(serde_json::Error),
     #[error("the record is larger than 4 MiB; record a digest in place of the large value")]

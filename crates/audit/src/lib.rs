@@ -14,5 +14,5 @@ mod writing;
 pub use error::Error;
 pub use format::seal::reader_public_key;
 pub use paths::Paths;
-pub use reading::{Progress, Pruned, Reader, Report, Status, read, verify, verify_with};
-pub use writing::{Commit, Log, Receipt};
+pub use reading::{Progress, Pruned, Reader, Report, Status, Witnessed, read, verify, verify_with};
+pub use writing::{Commit, Log, Prunable, Receipt, SignedCheckpoint};

@@ -7,10 +7,9 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
-use super::files::write_atomically;
+use super::store::{SignedCheckpoint, Store};
 use crate::format::chain::Position;
 use crate::format::checkpoint::Checkpoint;
-use crate::format::key::Signer;
 use crate::{Error, Paths};
 
 const DELAY: Duration = Duration::from_millis(250);
@@ -47,21 +46,26 @@ impl Progress {
 }
 
 /// Hands the newest checkpoint from the writer to the thread that stores it.
-#[derive(Default)]
 pub struct Anchor {
+    pub stored: Mutex<SignedCheckpoint>,
     state: Mutex<State>,
     changed: Condvar,
 }
 
 #[derive(Default)]
 struct State {
-    due: Option<Checkpoint>,
+    due: Option<(Checkpoint, Metadata)>,
     finished: bool,
 }
 
 impl Anchor {
-    pub fn offer(&self, checkpoint: Checkpoint) {
-        if self.state.lock().due.replace(checkpoint).is_none() {
+    pub fn new(stored: SignedCheckpoint) -> Self {
+        Self { stored: Mutex::new(stored), state: Mutex::default(), changed: Condvar::new() }
+    }
+
+    /// `segment` is the file that the writer holds.
+    pub fn offer(&self, checkpoint: Checkpoint, segment: Metadata) {
+        if self.state.lock().due.replace((checkpoint, segment)).is_none() {
             self.changed.notify_one();
         }
     }
@@ -71,16 +75,17 @@ impl Anchor {
         self.changed.notify_one();
     }
 
-    /// Stores checkpoints until [`Self::finish`]. `segment` is the file that the writer holds.
-    pub fn run(&self, paths: &Paths, signer: &Signer, segment: &Metadata) -> Result<(), Error> {
-        while let Some(checkpoint) = self.next_due() {
-            write_checkpoint(paths, signer, &checkpoint)?;
-            check_in_place(paths, &checkpoint.end, segment)?;
+    /// Stores checkpoints until [`Self::finish`].
+    pub fn run(&self, store: &Store) -> Result<(), Error> {
+        while let Some((checkpoint, segment)) = self.next_due() {
+            let stored = store.write_checkpoint(&checkpoint)?;
+            *self.stored.lock() = stored;
+            check_in_place(&store.paths, &checkpoint.end, &segment)?;
         }
         Ok(())
     }
 
-    fn next_due(&self) -> Option<Checkpoint> {
+    fn next_due(&self) -> Option<(Checkpoint, Metadata)> {
         let mut state = self.state.lock();
         self.changed.wait_while(&mut state, |state| state.due.is_none() && !state.finished);
         self.changed.wait_while_for(&mut state, |state| !state.finished, DELAY);
@@ -88,12 +93,8 @@ impl Anchor {
     }
 }
 
-pub fn write_checkpoint(paths: &Paths, signer: &Signer, new: &Checkpoint) -> Result<(), Error> {
-    write_atomically(&paths.checkpoint(), new.encode(signer)?.as_bytes())
-}
-
 /// Writes to a deleted file succeed, and would go on giving receipts for records that nobody keeps.
-fn check_in_place(paths: &Paths, end: &Position, held: &Metadata) -> Result<(), Error> {
+pub fn check_in_place(paths: &Paths, end: &Position, held: &Metadata) -> Result<(), Error> {
     let path = paths.segment(end.segment);
     let found = path.metadata().map_err(Error::io("find", &path))?;
     if (found.dev(), found.ino()) != (held.dev(), held.ino()) {

@@ -5,35 +5,17 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use super::disk::Disk;
 
 const FRAMES_BEFORE_A_BURST: u64 = 8;
 const MOST_AHEAD: u64 = 1 << 20;
 static ZEROS: [u8; 64 << 10] = [0; _];
 
-/// What the writer needs from a file. Tests supply one that fails.
-pub trait Disk: Send + 'static {
-    fn write_at(&mut self, bytes: &[u8], offset: u64) -> io::Result<()>;
-    fn truncate(&mut self, length: u64) -> io::Result<()>;
-    fn sync(&mut self) -> io::Result<()>;
-}
-
-impl Disk for File {
-    fn write_at(&mut self, bytes: &[u8], offset: u64) -> io::Result<()> {
-        self.write_all_at(bytes, offset)
-    }
-
-    fn truncate(&mut self, length: u64) -> io::Result<()> {
-        self.set_len(length)
-    }
-
-    fn sync(&mut self) -> io::Result<()> {
-        self.sync_data()
-    }
-}
-
 pub struct Appender {
-    disk: Box<dyn Disk>,
+    disk: Arc<dyn Disk>,
+    file: File,
     end: u64,
     file_length: u64,
     burst_start: u64,
@@ -41,12 +23,12 @@ pub struct Appender {
 }
 
 impl Appender {
-    pub fn new(disk: impl Disk, end: u64) -> Self {
-        Self { disk: Box::new(disk), end, file_length: end, burst_start: end, burst_frames: 0 }
+    pub fn new(disk: Arc<dyn Disk>, file: File, end: u64) -> Self {
+        Self { disk, file, end, file_length: end, burst_start: end, burst_frames: 0 }
     }
 
     pub fn append(&mut self, frame: &[u8]) -> io::Result<()> {
-        self.disk.write_at(frame, self.end)?;
+        self.disk.write_at(&self.file, frame, self.end)?;
         self.end += frame.len() as u64;
         self.burst_frames += 1;
         if self.end >= self.file_length {
@@ -55,14 +37,14 @@ impl Appender {
                 self.write_zeros_ahead()?;
             }
         }
-        self.disk.sync()
+        self.disk.sync(&self.file)
     }
 
     /// As many as the burst has used so far, so that a short one wastes little.
     fn write_zeros_ahead(&mut self) -> io::Result<()> {
         let goal = self.end + (self.end - self.burst_start).min(MOST_AHEAD);
         while self.file_length < goal {
-            self.disk.write_at(&ZEROS, self.file_length)?;
+            self.disk.write_at(&self.file, &ZEROS, self.file_length)?;
             self.file_length += ZEROS.len() as u64;
         }
         Ok(())
@@ -74,8 +56,8 @@ impl Appender {
         if self.file_length == self.end {
             return Ok(());
         }
-        self.disk.truncate(self.end)?;
+        self.disk.truncate(&self.file, self.end)?;
         self.file_length = self.end;
-        self.disk.sync()
+        self.disk.sync(&self.file)
     }
 }

@@ -1,21 +1,27 @@
 use std::fmt;
-use std::fs::File;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 use serde::Serialize;
 
 use super::anchor::Anchor;
-use super::appender::{Appender, Disk};
-use super::commit::Commit;
+use super::appender::Appender;
+use super::commit::{Commit, Receipt};
+use super::disk::{Disk, Real};
 use super::files::WriterLock;
+use super::prune::{self, Prunable};
 use super::queue::Queue;
 use super::recover::recover;
+use super::store::{SignedCheckpoint, Store};
 use super::writer::Writer;
 use crate::format::key::Signer;
 use crate::format::seal::Sealer;
 use crate::{Error, Paths};
+
+/// A segment ends with the first frame that takes it past this.
+const SEGMENT_SIZE: u64 = 16 << 20;
 
 /// A handle to the one writer. Dropping the last handle closes the log.
 #[derive(Clone)]
@@ -24,6 +30,8 @@ pub struct Log(Arc<Shared>);
 struct Shared {
     queue: Arc<Queue>,
     anchor: Arc<Anchor>,
+    store: Arc<Store>,
+    pruning: Mutex<()>,
     running: Mutex<Running>,
 }
 
@@ -41,36 +49,51 @@ impl Log {
         signing_key: &[u8; 32],
         reader_public_key: &[u8; 32],
     ) -> Result<Log, Error> {
-        Self::open_on(paths, signing_key, reader_public_key, |file| file)
+        Self::open_on(paths, signing_key, reader_public_key, Arc::new(Real), SEGMENT_SIZE)
     }
 
-    pub(super) fn open_on<D: Disk>(
+    pub(super) fn open_on(
         paths: &Paths,
         signing_key: &[u8; 32],
         reader_public_key: &[u8; 32],
-        disk: impl FnOnce(File) -> D,
+        disk: Arc<dyn Disk>,
+        segment_size: u64,
     ) -> Result<Log, Error> {
-        let signer = Arc::new(Signer::new(signing_key)?);
+        let store =
+            Arc::new(Store { paths: paths.clone(), signer: Signer::new(signing_key)?, disk });
         let sealer = Sealer::new(reader_public_key)?;
         let lock = Some(WriterLock::acquire(paths)?);
-        let (file, progress) = recover(paths, &signer)?;
+        let (file, progress, checkpoint) = recover(&store)?;
         let end = progress.checkpoint().end;
         let path = paths.segment(end.segment);
-        let identity = file.metadata().map_err(Error::io("read", &path))?;
-        let appender = Appender::new(disk(file), end.offset);
+        let held = file.metadata().map_err(Error::io("read", &path))?;
+        let last_write = held.modified().map_err(Error::io("read", &path))?;
+        let appender = Appender::new(store.disk.clone(), file, end.offset);
 
         let running = Mutex::new(Running { lock, ..Running::default() });
-        let queue = Arc::new(Queue::new(end.records));
-        let mut shared = Shared { queue, anchor: Arc::default(), running };
+        let (queue, anchor) =
+            (Arc::new(Queue::new(end.records)), Arc::new(Anchor::new(checkpoint)));
+        let mut shared = Shared { queue, anchor, store, pruning: Mutex::default(), running };
 
-        let (queue, anchor) = (shared.queue.clone(), shared.anchor.clone());
-        let (paths, key) = (paths.clone(), signer.clone());
+        let (queue, anchor, store) =
+            (shared.queue.clone(), shared.anchor.clone(), shared.store.clone());
         shared.running.get_mut().checkpointer = Some(spawn("log-checkpoint", move || {
-            anchor.run(&paths, &key, &identity).unwrap_or_else(|cause| queue.fail(cause));
+            anchor.run(&store).unwrap_or_else(|cause| queue.fail(cause));
         })?);
 
-        let (queue, anchor) = (shared.queue.clone(), shared.anchor.clone());
-        let writer = Writer { queue, anchor, signer, sealer, appender, progress, path };
+        let (queue, anchor, store) =
+            (shared.queue.clone(), shared.anchor.clone(), shared.store.clone());
+        let writer = Writer {
+            queue,
+            anchor,
+            store,
+            sealer,
+            appender,
+            progress,
+            held,
+            last_write,
+            segment_size,
+        };
         shared.running.get_mut().writer = Some(spawn("log-writer", || writer.run())?);
         Ok(Log(Arc::new(shared)))
     }
@@ -93,6 +116,31 @@ impl Log {
     /// False for good once the log is closed, or a write, sync or checkpoint has failed.
     pub fn is_writable(&self) -> bool {
         self.0.queue.is_open()
+    }
+
+    /// The newest checkpoint that was stored. It comes from memory, where no file can replace it.
+    pub fn checkpoint(&self) -> SignedCheckpoint {
+        self.0.anchor.stored.lock().clone()
+    }
+
+    /// Removes the oldest segments, as far as each was last written before `cutoff`, and gives
+    /// `None` if there are none. `announce` must record that, and nothing goes unless it does.
+    pub fn prune(
+        &self,
+        cutoff: SystemTime,
+        announce: impl FnOnce(&Prunable) -> Result<Receipt, Error>,
+    ) -> Result<Option<Prunable>, Error> {
+        let _alone = self.0.pruning.lock();
+        // No segment goes until a stored checkpoint lies beyond it.
+        let queued = self.0.queue.last_record();
+        while self.checkpoint().records < queued && self.is_writable() {
+            thread::sleep(Duration::from_millis(10));
+        }
+        let Some(prunable) = prune::find(&self.0.store, cutoff)? else { return Ok(None) };
+        let receipt = announce(&prunable)?;
+        let running = self.0.running.lock();
+        running.lock.as_ref().ok_or(Error::Closed)?;
+        prune::remove(&self.0.store, &prunable, &receipt).map(|()| Some(prunable))
     }
 
     /// Writes what is queued and a last checkpoint, then stops. Reports any failure since opening.

@@ -119,6 +119,10 @@ impl Queue {
         self.close();
     }
 
+    pub fn last_record(&self) -> u64 {
+        self.state.lock().last_record
+    }
+
     pub fn is_open(&self) -> bool {
         !self.closed.load(Ordering::Acquire)
     }

@@ -1,44 +1,41 @@
 //! Finds where to write next: in a new log, or after the last valid frame of an old one.
 
 use std::fs::{File, OpenOptions};
+use std::os::unix::fs::FileExt;
 
-use super::anchor::{Progress, write_checkpoint};
-use super::files::{create_folder, write_atomically};
+use super::anchor::Progress;
+use super::files::create_folder;
+use super::store::{SignedCheckpoint, Store};
 use crate::format::chain::Position;
-use crate::format::key::Signer;
-use crate::format::segment::{HEADER_LEN, Header, Leftover};
+use crate::format::segment::HEADER_LEN;
 use crate::reading::scan::{Scan, Step};
 use crate::reading::trust;
 use crate::{Error, Paths};
 
 /// Leaves the log synced and checkpointed, and gives its last segment. A refusal changes nothing.
-pub fn recover(paths: &Paths, signer: &Signer) -> Result<(File, Progress), Error> {
-    let refused = |problem| Error::Refused { problem, paths: paths.clone() };
-    prepare(paths, signer).map_err(|error| match error {
+pub fn recover(store: &Store) -> Result<(File, Progress, SignedCheckpoint), Error> {
+    let refused = |problem| Error::Refused { problem, paths: store.paths.clone() };
+    prepare(store).map_err(|error| match error {
         Error::Tampered(problem) => refused(problem),
         Error::Unanchored => refused("its checkpoint is missing, so it may have been cut".into()),
         other => other,
     })
 }
 
-fn prepare(paths: &Paths, signer: &Signer) -> Result<(File, Progress), Error> {
+fn prepare(store: &Store) -> Result<(File, Progress, SignedCheckpoint), Error> {
+    let Store { paths, signer, .. } = store;
     // The key file is written last, so it shows that a log once stood here complete.
     let stored_key = trust::stored_key(paths)?;
     if stored_key.is_some_and(|key| key != signer.public) {
         return Err(Error::Tampered("it belongs to another key".into()));
     }
-    let progress = if stored_key.is_none() && is_unused(paths)? {
-        begin(paths, signer)?
-    } else {
-        resume(paths, signer)?
-    };
-    let checkpoint = progress.checkpoint();
-    let file = end_segment_at(paths, checkpoint.end.segment, checkpoint.end.offset)?;
-    write_checkpoint(paths, signer, &checkpoint)?;
+    let (file, progress) =
+        if stored_key.is_none() && is_unused(paths)? { begin(store)? } else { resume(store)? };
+    let checkpoint = store.write_checkpoint(&progress.checkpoint())?;
     if stored_key.is_none() {
-        write_atomically(&paths.key(), format!("{}\n", signer.public).as_bytes())?;
+        store.write_atomically(&paths.key(), format!("{}\n", signer.public).as_bytes())?;
     }
-    Ok((file, progress))
+    Ok((file, progress, checkpoint))
 }
 
 /// True of an empty place, and of what a crash in the first opening leaves: a lone header.
@@ -54,16 +51,16 @@ fn is_unused(paths: &Paths) -> Result<bool, Error> {
     })
 }
 
-fn begin(paths: &Paths, signer: &Signer) -> Result<Progress, Error> {
+fn begin(store: &Store) -> Result<(File, Progress), Error> {
     // A random start keeps two logs under one key from standing in for each other.
     let mut previous = Position::default();
     aws_lc_rs::rand::fill(&mut previous.head).map_err(|_| Error::Internal("get random bytes"))?;
-    create_folder(&paths.log)?;
-    add_segment(paths, signer, previous, &[]).map(Progress::starting_at)
+    create_folder(&store.paths.log)?;
+    store.add_segment(previous, &[]).map(|(file, start)| (file, Progress::starting_at(start)))
 }
 
-fn resume(paths: &Paths, signer: &Signer) -> Result<Progress, Error> {
-    let mut scan = Scan::start(paths, signer.public, &[])?;
+fn resume(store: &Store) -> Result<(File, Progress), Error> {
+    let mut scan = Scan::start(&store.paths, store.signer.public, &[])?;
     let checkpoint = scan.checkpoint.ok_or(Error::Unanchored)?;
     scan.skip_to(checkpoint.resume)?;
     let mut progress = Progress::starting_at(scan.position());
@@ -75,34 +72,32 @@ fn resume(paths: &Paths, signer: &Signer) -> Result<Progress, Error> {
         }
     };
     let mut end = scan.position();
+    let synced = if checkpoint.end.segment == end.segment { checkpoint.end.offset } else { 0 };
+    let length = end.offset + torn.as_ref().map_or(0, Vec::len) as u64;
+    let mut file = settle(store, end.segment, synced, length)?;
     if let Some(torn) = torn {
-        end_segment_at(paths, end.segment, end.offset + torn.len() as u64)?;
-        end = add_segment(paths, signer, end, &torn)?;
+        (file, end) = store.add_segment(end, &torn)?;
     }
     progress.advance(end);
-    Ok(progress)
+    Ok((file, progress))
 }
 
-fn add_segment(
-    paths: &Paths,
-    signer: &Signer,
-    previous: Position,
-    leftover: &[u8],
-) -> Result<Position, Error> {
-    let (bytes, start) = Header { previous, leftover: Leftover::of(leftover) }.encode(signer)?;
-    write_atomically(&paths.segment(start.segment), &bytes)?;
-    Ok(start)
-}
-
-/// Drops the zeros after `length`, and syncs what a killed writer may have left only in the cache.
-fn end_segment_at(paths: &Paths, number: u64, length: u64) -> Result<File, Error> {
-    let path = paths.segment(number);
+/// Drops the zeros after `length`, and brings to the disk what may be only in the cache.
+fn settle(store: &Store, number: u64, synced: u64, length: u64) -> Result<File, Error> {
+    let (path, disk) = (store.paths.segment(number), &store.disk);
     let finish = || {
-        let file = OpenOptions::new().write(true).open(&path)?;
-        file.set_len(length)?;
-        file.sync_all()?;
-        File::open(&paths.log)?.sync_all()?;
-        Ok(file)
+        let file = OpenOptions::new().read(true).write(true).open(&path)?;
+        let last_write = file.metadata()?.modified()?;
+        // A failed sync leaves its pages cached and marked as clean, so only writing them again
+        // makes the next sync mean anything.
+        let mut unsure = vec![0; (length - synced) as usize];
+        file.read_exact_at(&mut unsure, synced)?;
+        disk.write_at(&file, &unsure, synced)?;
+        disk.truncate(&file, length)?;
+        // Rotation and pruning take the file's time for that of its last record.
+        file.set_modified(last_write)?;
+        disk.sync(&file)?;
+        disk.sync_folder(&store.paths.log).map(|()| file)
     };
     finish().map_err(Error::io("write", &path))
 }

@@ -1,38 +1,39 @@
 //! The writer on disks that fail or stall.
 
+mod power;
+mod simulated;
+
 use std::fs::File;
 use std::io;
+use std::path::Path;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, mpsc};
 use std::task::{Context, Wake, Waker};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tempfile::TempDir;
 
-use super::appender::Disk;
 use super::commit::Batch;
-use crate::{Commit, Error, Log, Paths, Receipt, Status, reader_public_key, verify};
+use super::disk::Disk;
+use crate::{Commit, Error, Log, Paths, Receipt, reader_public_key, verify};
 
-/// Asks `allow` before each operation. A refused write lands by half.
-struct Faulty<F> {
-    file: File,
-    allow: F,
-}
+/// Once it is given the two channels, it says that a sync has begun and waits to be released.
+#[derive(Default)]
+struct Stalling(Mutex<Option<(mpsc::Sender<()>, mpsc::Receiver<()>)>>);
 
-impl<F: FnMut(&str) -> io::Result<()> + Send + 'static> Disk for Faulty<F> {
-    fn write_at(&mut self, bytes: &[u8], offset: u64) -> io::Result<()> {
-        let verdict = (self.allow)("write");
-        let length = if verdict.is_ok() { bytes.len() } else { bytes.len() / 2 };
-        self.file.write_at(&bytes[..length], offset).and(verdict)
+impl Disk for Stalling {
+    fn sync(&self, _: &File) -> io::Result<()> {
+        if let Some((entered, released)) = self.0.lock().take() {
+            let _ = entered.send(());
+            let _ = released.recv_timeout(Duration::from_secs(30));
+        }
+        Ok(())
     }
 
-    fn truncate(&mut self, length: u64) -> io::Result<()> {
-        (self.allow)("truncate").and_then(|()| self.file.truncate(length))
-    }
-
-    fn sync(&mut self) -> io::Result<()> {
-        (self.allow)("sync")
+    fn sync_folder(&self, _: &Path) -> io::Result<()> {
+        Ok(())
     }
 }
 
@@ -40,21 +41,16 @@ fn paths(dir: &TempDir) -> Paths {
     Paths { log: dir.path().join("audit"), checkpoints: dir.path().join("checkpoints") }
 }
 
-fn open(dir: &TempDir, allow: impl FnMut(&str) -> io::Result<()> + Send + 'static) -> Log {
-    let reader = reader_public_key(&[2; 32]);
-    Log::open_on(&paths(dir), &[1; 32], &reader, |file| Faulty { file, allow }).unwrap()
+fn open(dir: &TempDir, disk: Arc<dyn Disk>, segment_size: u64) -> Result<Log, Error> {
+    Log::open_on(&paths(dir), &[1; 32], &reader_public_key(&[2; 32]), disk, segment_size)
 }
 
 /// Gives a log whose writer is stuck in the sync of the returned commit until the sender is dropped.
 fn stalled(dir: &TempDir) -> (Log, Commit, mpsc::Sender<()>) {
     let ((entered, has_entered), (release, released)) = (mpsc::channel(), mpsc::channel());
-    let log = open(dir, move |operation| {
-        if operation == "sync" {
-            let _ = entered.send(());
-            let _ = released.recv_timeout(Duration::from_secs(30));
-        }
-        Ok(())
-    });
+    let disk = Arc::new(Stalling::default());
+    let log = open(dir, disk.clone(), u64::MAX).unwrap();
+    *disk.0.lock() = Some((entered, released));
     let commit = log.commit(&"first");
     has_entered.recv_timeout(Duration::from_secs(30)).unwrap();
     (log, commit, release)
@@ -75,34 +71,6 @@ impl Wake for Wakes {
 
 fn is_pending(commit: &mut Commit, wakes: &Arc<Wakes>) -> bool {
     Pin::new(commit).poll(&mut Context::from_waker(&Waker::from(wakes.clone()))).is_pending()
-}
-
-#[test]
-fn a_failure_at_any_step_is_final_and_loses_no_receipted_record() {
-    for failing in 0.. {
-        let dir = tempfile::tempdir().unwrap();
-        let operations = Arc::new(AtomicUsize::new(0));
-        let counter = operations.clone();
-        let log = open(&dir, move |_| match counter.fetch_add(1, SeqCst) {
-            step if step == failing => Err(io::ErrorKind::StorageFull.into()),
-            _ => Ok(()),
-        });
-        let results: Vec<_> = (0..10).map(|record| wait(log.commit(&record)).is_ok()).collect();
-        let receipts = results.iter().take_while(|&&ok| ok).count();
-        assert!(!results[receipts..].contains(&true));
-        assert!(receipts <= failing / 2, "each receipt takes a write and a sync");
-        assert!(receipts == results.len() || !log.is_writable());
-        if log.close().is_ok() {
-            assert!(operations.load(SeqCst) <= failing, "a failure went unreported");
-            break;
-        }
-        assert_eq!(operations.load(SeqCst), failing + 1, "the disk was tried again");
-
-        let _ = wait(open(&dir, |_| Ok(())).commit(&"after")).unwrap();
-        let report = verify(&paths(&dir), None).unwrap();
-        assert_eq!(report.status, Status::Intact);
-        assert!(report.records > receipts as u64);
-    }
 }
 
 #[test]
