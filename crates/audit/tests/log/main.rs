@@ -2,7 +2,9 @@
 
 mod compatibility;
 mod crashes;
+mod pruning;
 mod reading;
 mod support;
 mod tampering;
+mod witnesses;
 mod writing;

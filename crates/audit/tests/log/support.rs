@@ -1,6 +1,6 @@
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use esclusa_audit::{Error, Log, Paths, Report, Status, read, reader_public_key, verify};
 use serde::Serialize;
@@ -66,6 +66,19 @@ impl Home {
             }
         }
         home
+    }
+
+    /// As if its last record were two days old.
+    pub fn age(&self, segment: u64) {
+        let then = SystemTime::now() - Duration::from_hours(48);
+        fs::File::open(self.segment(segment)).unwrap().set_modified(then).unwrap();
+    }
+
+    /// Prunes what is a day old, and gives the last record that went.
+    pub fn prune(&self) -> Result<Option<u64>, Error> {
+        let (log, cutoff) = (self.open()?, SystemTime::now() - Duration::from_hours(24));
+        let pruned = log.prune(cutoff, |_| block_on(log.commit(&"pruning")))?;
+        log.close().map(|()| pruned.map(|it| it.through()))
     }
 
     pub fn report(&self) -> Report {
