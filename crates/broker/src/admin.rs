@@ -49,7 +49,7 @@ impl Broker {
                 copy.display()
             )
         };
-        differs.then(notice).into_iter().collect()
+        differs.then(notice).into_iter().chain(self.evidence_notices()).collect()
     }
 
     /// Returns what the person should know about the new policy.

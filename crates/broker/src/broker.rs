@@ -22,6 +22,7 @@ use tokio::sync::watch;
 
 use crate::{
     Session, invalid,
+    evidence::Evidence,
     journal::{Journal, now},
     obtain::Leases,
     rules::Rules,
@@ -48,6 +49,7 @@ pub struct Broker {
     journal: OnceLock<Journal>,
     pub(crate) sessions: Mutex<Vec<Arc<Session>>>,
     pub(crate) leases: Leases,
+    pub(crate) evidence: Evidence,
     /// Ticks when the rules change, or a session is authorised.
     pub(crate) changes: watch::Sender<()>,
     /// Read by each refresh that has yet to store its new token.
@@ -74,6 +76,7 @@ impl Broker {
             journal,
             sessions,
             leases,
+            evidence: Evidence::default(),
             changes,
             refreshing,
             locking,
@@ -88,6 +91,7 @@ impl Broker {
             sessions: self.sessions().len(),
             pending: self.pending().len(),
             log_writable: self.journal.get().map(Journal::is_writable),
+            witnesses: self.witnesses(),
             notices: self.notices(),
         }
     }
@@ -119,7 +123,10 @@ impl Broker {
         let mut open = self.open.lock();
         if open.take().is_some() {
             let rules = self.rules();
-            self.publish(Rules::locked(rules.epoch + 1, rules.policy.clone()));
+            let mut locked = Rules::locked(rules.epoch + 1, rules.policy.clone());
+            // Witnesses are still called.
+            locked.roots = rules.roots.clone();
+            self.publish(locked);
             self.leases.clear();
             self.note(Event::Locked { why: why.to_owned() });
         }
@@ -138,7 +145,8 @@ impl Broker {
     }
 
     /// Lets time pass: cards expire, and an idle vault locks. True if it has just locked.
-    pub fn tick(&self) -> bool {
+    pub fn tick(self: &Arc<Self>) -> bool {
+        self.tend_evidence();
         let (sessions, rules) = (self.sessions(), self.rules());
         for session in &sessions {
             session.expire_cards();
@@ -175,10 +183,10 @@ impl Broker {
         self.journal.get().map_or(Ok(()), Journal::flush)
     }
 
-    pub fn shut_down(&self) {
+    pub fn shut_down(self: &Arc<Self>) {
         self.sessions().iter().for_each(|session| session.end(Some("the daemon was stopped")));
         self.lock("the daemon was stopped");
-        self.journal.get().inspect(|journal| journal.close());
+        self.close_log();
     }
 
     pub fn changes(&self) -> watch::Receiver<()> {

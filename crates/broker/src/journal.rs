@@ -83,6 +83,10 @@ impl Journal {
         Self(log)
     }
 
+    pub fn log(&self) -> &Log {
+        &self.0
+    }
+
     pub fn is_writable(&self) -> bool {
         self.0.is_writable()
     }

@@ -83,6 +83,7 @@ impl Broker {
 
         let StandIns { placeholders, variables, files } = StandIns::new(&rules)?;
         let surroundings = surroundings(launch.environment, &launch.workspace, &openings, policy);
+        self.keep_witnesses_from(&surroundings.writable, policy)?;
         let listeners = listeners(policy, &scope);
         let home = home_in(&surroundings.environment);
         let hide = openings.hide.iter().map(|path| Openings::locate(path, &launch.workspace, home));

@@ -8,6 +8,7 @@ mod broker;
 mod budget;
 mod ends;
 mod events;
+mod evidence;
 mod execute;
 mod git;
 mod grants;

@@ -144,7 +144,7 @@ fn spawn_daemon(home: &Home) -> Result<String> {
     // It outlives this command, so it gets none of the secrets that the environment may hold.
     command.arg("daemon").current_dir("/").env_clear().env("ESCLUSA_HOME", &home.0);
     command.envs(
-        std::env::vars_os().filter(|(name, _)| name == "SSL_CERT_FILE" || name == "SSL_CERT_DIR"),
+        std::env::vars_os().filter(|(name, _)| name == "HOME" || name == "SSL_CERT_FILE" || name == "SSL_CERT_DIR"),
     );
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
     let mut daemon = esclusa_sandbox::spawn_detached(command).context("cannot start the daemon")?;

@@ -142,6 +142,9 @@ impl Meaning {
                 "this is a token endpoint, and esclusa adds the token by itself",
             ));
         }
+        if policy.is_witness(&request.authority, &lenient.segments) {
+            return Err(Objection::new(Code::DeniedRoute, "this is a witness of the log, which only esclusa calls"));
+        }
         let text = ours.fit.map_or("", |fit| &fit.route.text);
         let refusal = |code, what| Err(Objection::new(code, format!("the route `{text}` {what}")));
         // Only then would a line of the person's own decide.

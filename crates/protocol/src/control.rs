@@ -11,7 +11,7 @@ use zeroize::Zeroizing;
 use crate::{Answer, Authority, Card, Class, Target};
 
 /// Raised with every change to these messages, since a daemon can outlive its binary.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 pub type Key = Zeroizing<[u8; 32]>;
 
@@ -97,6 +97,10 @@ pub enum Request {
     },
     /// Waits until everything recorded so far is on disk.
     Flush,
+    /// Answered with what was [`Pruned`], if anything.
+    Prune {
+        older_than: std::time::Duration,
+    },
     OpenSession(Box<Launch>),
     /// Carries a socket on which MCP is then served, for the caller's parent, until it closes.
     ServeMcp(Box<Launch>),
@@ -160,8 +164,30 @@ pub struct Status {
     pub sessions: usize,
     pub pending: usize,
     pub log_writable: Option<bool>,
+    pub witnesses: Vec<WitnessState>,
     /// What a person should know.
     pub notices: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct WitnessState {
+    pub witness: String,
+    /// Of the last checkpoint that it took from this daemon.
+    pub records: Option<u64>,
+    pub problem: Option<String>,
+}
+
+impl WitnessState {
+    pub fn complaint(&self) -> Option<String> {
+        let (witness, problem) = (&self.witness, self.problem.as_ref()?);
+        Some(format!("the log's witness {witness} is behind, and will be tried again: {problem}"))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Pruned {
+    pub through: u64,
+    pub bytes: u64,
 }
 
 #[derive(Serialize, Deserialize)]

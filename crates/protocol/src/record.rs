@@ -73,6 +73,15 @@ pub enum Event<'a> {
     },
     /// Written before the log is read, to bring every earlier record to disk.
     LogRead {},
+    /// From here on the daemon sends checkpoints there.
+    Witnessing {
+        witness: String,
+    },
+    /// Written before the records up to this one are removed.
+    Pruned {
+        through: u64,
+        older_than: String,
+    },
     SecretChanged {
         name: String,
         removed: bool,

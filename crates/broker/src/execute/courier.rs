@@ -1,6 +1,6 @@
-//! The daemon's own calls, to token endpoints. They leave as an agent's would.
+//! The daemon's own calls, to token endpoints and witnesses. They leave as an agent's would.
 
-use std::{sync::Arc, time::Duration};
+use std::{borrow::Borrow, sync::Arc, time::Duration};
 
 use esclusa_audit::Receipt;
 use esclusa_gate::Objection;
@@ -19,29 +19,32 @@ pub struct Courier<'a> {
     runtime: Runtime,
     rules: &'a Rules,
     proxy: Option<&'a InheritedProxy>,
-    _receipt: Receipt,
 }
 
 impl<'a> Courier<'a> {
     pub fn new(
-        receipt: Receipt,
+        _receipt: impl Borrow<Receipt>,
         rules: &'a Rules,
         proxy: Option<&'a InheritedProxy>,
     ) -> std::io::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        Ok(Self { runtime, rules, proxy, _receipt: receipt })
+        Ok(Self { runtime, rules, proxy })
+    }
+
+    pub fn call(&self, request: Request<Vec<u8>>) -> Result<Response<Vec<u8>>, Objection> {
+        let site = request.uri().host().unwrap_or_default().to_owned();
+        self.send(request).map_err(|why| {
+            Objection::new(Code::SecretUnavailable, format!("{site} gave no token: {why}"))
+        })
     }
 
     /// Blocks. It follows no redirect, and never repeats a request.
-    pub fn call(&self, request: Request<Vec<u8>>) -> Result<Response<Vec<u8>>, Objection> {
-        let (site, links) = (request.uri().host().unwrap_or_default().to_owned(), Arc::default());
-        let reply = self.runtime.block_on(async {
+    pub fn send(&self, request: Request<Vec<u8>>) -> Result<Response<Vec<u8>>, BoxError> {
+        let links = Arc::default();
+        self.runtime.block_on(async {
             let reply = tokio::time::timeout(PATIENCE, self.exchange(request, &links)).await;
             links.cut();
             reply?
-        });
-        reply.map_err(|why| {
-            Objection::new(Code::SecretUnavailable, format!("{site} gave no token: {why}"))
         })
     }
 

@@ -48,7 +48,7 @@ impl Errand<'_> {
         let sessions = self.broker.sessions();
         let others = sessions.iter().flat_map(|session| &session.terms.surroundings.writable);
         let writable: Vec<&PathBuf> = others.chain(&surroundings.writable).collect();
-        let prepared = prepare(command, &surroundings.environment, &writable).map_err(failed)?;
+        let prepared = prepare(&command.program, &command.arguments, &surroundings.environment, &writable).map_err(failed)?;
         let event = Event::Obtaining { credential: name.clone(), from: command.program.clone() };
         self.broker.journal().and_then(|journal| journal.commit(event)).map_err(unavailable)?;
 
@@ -66,19 +66,14 @@ impl Errand<'_> {
 }
 
 #[expect(clippy::disallowed_methods, reason = "a command that a person wrote into the policy")]
-fn prepare(
-    command: &SecretCommand,
+pub fn prepare(
+    program: &str,
+    arguments: &[String],
     environment: &BTreeMap<String, String>,
     writable: &[&PathBuf],
 ) -> Result<Command, String> {
     let home = Path::new(environment.get("HOME").map_or("/", String::as_str));
-    let is_agents = |path: &Path| {
-        let places = home.join(path);
-        let mut places = places.ancestors().flat_map(|at| [Ok(at.to_owned()), at.canonicalize()]);
-        places.any(|place| {
-            place.is_ok_and(|place| writable.iter().any(|root| place.starts_with(root)))
-        })
-    };
+    let is_agents = |path: &Path| is_under(&home.join(path), writable);
     let mentions_agents = |text: &str| {
         writable.iter().any(|root| text.contains(&format!("{}/", root.display())))
             || text
@@ -89,10 +84,10 @@ fn prepare(
 
     let folders = env::split_paths(environment.get("PATH").map_or("/usr/bin:/bin", String::as_str));
     let folders: Vec<PathBuf> = folders.filter(|it| it.is_absolute() && !is_agents(it)).collect();
-    let named = expand(&command.program);
+    let named = expand(program);
     let program = folders.iter().map(|folder| folder.join(&named)).find(|path| path.is_file());
     let program = program.ok_or("is not installed outside the folders that an agent can write")?;
-    let arguments: Vec<PathBuf> = command.arguments.iter().map(|word| expand(word)).collect();
+    let arguments: Vec<PathBuf> = arguments.iter().map(|word| expand(word)).collect();
     let is_agents_file = |word: &PathBuf| {
         mentions_agents(&word.to_string_lossy()) || (home.join(word).is_file() && is_agents(word))
     };
@@ -112,8 +107,14 @@ fn prepare(
     Ok(prepared)
 }
 
+/// As written, or through a link at any step.
+pub fn is_under(path: &Path, roots: &[&PathBuf]) -> bool {
+    let mut places = path.ancestors().flat_map(|at| [Ok(at.to_owned()), at.canonicalize()]);
+    places.any(|place| place.is_ok_and(|place| roots.iter().any(|root| place.starts_with(root))))
+}
+
 /// Ends with the command itself: a manager may leave an agent of its own behind, holding the pipe.
-fn output_of(mut command: Command) -> Result<String, String> {
+pub fn output_of(mut command: Command) -> Result<String, String> {
     let mut child = command.spawn().map_err(|error| format!("did not start: {error}"))?;
     let mut out = child.stdout.take().ok_or("has no output")?;
     let (start, mut printed) = (Instant::now(), Vec::new());

@@ -4,6 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use anyhow::Result;
 use esclusa_audit::Status;
+use esclusa_protocol::control::{self, Request, WitnessState};
 use serde::Serialize;
 use serde_json::json;
 
@@ -34,6 +35,7 @@ pub fn examine(context: &Context) -> Result<bool> {
         ("system roots", roots_problem()),
     ];
     let problems = sandbox.into_iter().map(|check| (check.name, check.problem)).chain(own);
+    let problems = problems.chain(witness_check(context));
     let checks: Vec<Check> =
         problems.map(|(name, problem)| Check { name, ok: problem.is_none(), problem }).collect();
     let ok = checks.iter().all(|check| check.ok);
@@ -89,6 +91,14 @@ fn log_problem(context: &Context) -> Option<String> {
         )),
         Err(error) => Some(error.to_string()),
     }
+}
+
+/// Only a running daemon knows of witnesses.
+fn witness_check(context: &Context) -> Option<(&'static str, Option<String>)> {
+    let mut daemon = context.running_daemon().ok()??;
+    let control::Status { witnesses, .. } = daemon.exchange(&Request::Status, &[]).ok()?.ok()?;
+    let lags: Vec<String> = witnesses.iter().filter_map(WitnessState::complaint).collect();
+    (!witnesses.is_empty()).then(|| ("witnesses", (!lags.is_empty()).then(|| lags.join("\n"))))
 }
 
 fn roots_problem() -> Option<String> {

@@ -54,6 +54,7 @@ pub fn status(context: &Context) -> Result<()> {
             sessions: 0,
             pending: 0,
             log_writable: None,
+            witnesses: Vec::new(),
             notices: Vec::new(),
         }
     };
@@ -67,5 +68,8 @@ pub fn status(context: &Context) -> Result<()> {
     };
     let trouble = (status.log_writable == Some(false))
         .then(|| "the log cannot be written; free disk space, then run `esclusa stop`".to_owned());
-    context.report.print(&status, [line].into_iter().chain(trouble).chain(status.notices.clone()))
+    let witnesses = status.witnesses.iter().filter_map(|state| {
+        Some(format!("witness {} holds a checkpoint of {} records", state.witness, state.records?))
+    });
+    context.report.print(&status, [line].into_iter().chain(trouble).chain(witnesses).chain(status.notices.clone()))
 }

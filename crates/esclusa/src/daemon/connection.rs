@@ -63,6 +63,7 @@ impl Caller<'_> {
             | Request::VaultChanging { .. }
             | Request::ApplyPolicy(_)
             | Request::Trust { .. }
+            | Request::Prune { .. }
             | Request::OpenSession(_) => true,
             Request::Status
             | Request::Unlock(_)
@@ -147,6 +148,7 @@ impl Caller<'_> {
                 json(broker.sessions().iter().map(|session| session.info()).collect::<Vec<_>>())
             }
             Request::Revoke { session, grant } => json(broker.revoke(&session, grant.as_deref())?),
+            Request::Prune { older_than } => json(broker.prune(older_than)?),
             Request::Flush => json(broker.flush()?),
             Request::OpenSession(_)
             | Request::ServeMcp(_)

@@ -7,6 +7,7 @@ mod audit;
 mod daemon;
 mod grants;
 mod guards;
+mod history;
 mod limits;
 mod names;
 mod policy;
@@ -16,6 +17,7 @@ mod shape;
 mod streams;
 mod terminal;
 mod vault;
+mod witnesses;
 
 use esclusa_testkit::{Mock, Rig};
 

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::{
-    Limits, Network, Timers, kinds::CredentialTable, mcp::McpTable, place::Prefix, ssh::SshTable,
+    Audit, Limits, Network, Timers, kinds::CredentialTable, mcp::McpTable, place::Prefix, ssh::SshTable,
 };
 use crate::{HostPattern, NamedAction, route::RouteLine};
 
@@ -18,6 +18,7 @@ pub struct PolicyFile {
     pub network: Network,
     pub timers: Timers,
     pub limits: Limits,
+    pub audit: Audit,
     pub sandbox: Openings,
     pub scope: ScopeTable,
     pub credential: BTreeMap<Spanned<String>, CredentialTable>,

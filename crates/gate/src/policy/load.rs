@@ -119,6 +119,7 @@ fn build(file: PolicyFile, files: PackFiles<'_>) -> Result<Policy, Fault> {
         network: file.network,
         timers: file.timers,
         limits: file.limits,
+        audit: file.audit,
         sandbox: file.sandbox,
         scope: Scope::default(),
         sanitizer: sanitizer(&file.sanitize)?,

@@ -1,5 +1,6 @@
 //! A checked policy.
 
+mod audit;
 mod credential;
 mod declare;
 mod edit;
@@ -12,6 +13,7 @@ mod pack;
 mod place;
 mod service;
 mod ssh;
+mod witness;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -26,6 +28,7 @@ use esclusa_protocol::{Authority, Host, Scheme, control::Openings};
 
 use serde::Deserialize;
 
+pub use audit::Audit;
 pub use credential::{
     Aws, ClientAuth, Confirm, Credential, Flow, GithubApp, Issuer, OAuth, SecretCommand, Slot,
     Source,
@@ -37,6 +40,7 @@ pub use mcp::{Job, McpServer, Reached, web_url};
 pub use pack::{BuiltIn, Pack, hosts_of_pack};
 pub use service::Service;
 pub use ssh::SshHost;
+pub use witness::{Keep, Witness};
 
 use crate::{HostPattern, NamedAction, Reach, Scope, path, route::Routes};
 
@@ -45,6 +49,7 @@ pub struct Policy {
     pub network: Network,
     pub timers: Timers,
     pub limits: Limits,
+    pub audit: Audit,
     pub sandbox: Openings,
     pub scope: Scope,
     /// For models' replies.
@@ -140,7 +145,7 @@ impl Policy {
             matches!(authority.host, Host::Address(_)) || authority.host.loopback().is_some();
         let declared = literal
             && (self.service_at(authority).is_some()
-                || self.token_endpoints().any(|(at, _)| at == *authority));
+                || self.token_endpoints().chain(self.witness_urls()).any(|(at, _)| at == *authority));
         if self.network.resolve.contains_key(&authority.host) {
             Reach::Special
         } else if declared || self.network.private.iter().any(|hosts| hosts.covers(authority)) {
@@ -171,19 +176,19 @@ impl Policy {
         authority: &Authority,
         segments: &path::Segments<'_>,
     ) -> bool {
-        let same =
-            |ours: &str| path::lenient(ours).join("/").eq_ignore_ascii_case(&segments.join("/"));
-        self.token_endpoints().any(|(at, path)| at == *authority && same(path))
+        is_among(self.token_endpoints(), authority, segments)
+    }
+
+    pub(crate) fn is_witness(&self, authority: &Authority, segments: &path::Segments<'_>) -> bool {
+        is_among(self.witness_urls(), authority, segments)
     }
 
     fn token_endpoints(&self) -> impl Iterator<Item = (Authority, &str)> {
-        self.credentials.iter().filter_map(|credential| {
-            let url = credential.token_url()?;
-            Some((
-                Authority::parse(url.authority()?.as_str(), Scheme::Https.port()).ok()?,
-                url.path(),
-            ))
-        })
+        self.credentials.iter().filter_map(|credential| endpoint(credential.token_url()?))
+    }
+
+    fn witness_urls(&self) -> impl Iterator<Item = (Authority, &str)> {
+        self.audit.witness.iter().filter_map(|witness| endpoint(witness.url()?))
     }
 
     /// Those of every `[web]` table that names it, with the table's number.
@@ -201,6 +206,19 @@ impl Policy {
     pub(crate) fn is_local(&self, host: &Host) -> bool {
         self.network.resolve.get(host).map_or(host.loopback().is_some(), IpAddr::is_loopback)
     }
+}
+
+fn endpoint(url: &http::Uri) -> Option<(Authority, &str)> {
+    Some((Authority::parse(url.authority()?.as_str(), Scheme::Https.port()).ok()?, url.path()))
+}
+
+fn is_among<'a>(
+    mut endpoints: impl Iterator<Item = (Authority, &'a str)>,
+    authority: &Authority,
+    segments: &path::Segments<'_>,
+) -> bool {
+    let same = |ours: &str| path::lenient(ours).join("/").eq_ignore_ascii_case(&segments.join("/"));
+    endpoints.any(|(at, path)| at == *authority && same(path))
 }
 
 impl Default for Timers {
