@@ -35,7 +35,7 @@ pub struct Ending {
     outcome: Option<Outcome>,
     pub streamed: Option<Arc<Mutex<Tally>>>,
     pub recording: Option<Box<Recording>>,
-    pub reader: Option<Reader>,
+    pub reader: Option<Box<Reader>>,
 }
 
 /// What the log keeps of a body that streams by.
@@ -138,7 +138,7 @@ impl Ending {
     }
 
     fn finish_reading(&mut self) {
-        if let Some(flag) = self.reader.take().and_then(Reader::finish) {
+        if let Some(flag) = self.reader.take().and_then(|reader| reader.finish()) {
             self.journal.note(Event::Flagged { id: self.id.clone(), flag });
         }
     }

@@ -95,7 +95,8 @@ impl Permit {
         case.session.broker.touch();
         // What a relay brings back is read as the answer to the message that it carries.
         if !case.relays() {
-            ending.reader = case.session.begin_reading(&case.id, &action, &mut ruling.meaning);
+            ending.reader =
+                case.session.begin_reading(&case.id, &action, &mut ruling.meaning).map(Box::new);
         }
         let cleared = Cleared { action, rest, ruling, unasked: case.card.is_none() };
         Ok(Self { cleared, ending, _receipt: receipt })

@@ -19,6 +19,7 @@ pub struct Record<'a> {
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[expect(clippy::large_enum_variant, reason = "it is written out at once, and never kept")]
 pub enum Event<'a> {
     /// A verdict. An action that asks has one for the question and one for the answer.
     Action(Intent<'a>),

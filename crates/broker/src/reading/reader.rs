@@ -73,8 +73,11 @@ impl Reader {
             _ if self.left == 0 => {}
             Some(mut inflater) => {
                 let mut read = |piece: &[u8]| {
-                    inflater.feed(piece, |plain| Ok(self.keep(&plain))).unwrap_or(false)
-                        && self.left > 0
+                    let keep = |plain: bytes::Bytes| {
+                        self.keep(&plain);
+                        Ok(())
+                    };
+                    inflater.feed(piece, keep).unwrap_or(false) && self.left > 0
                 };
                 if !chunk.chunks(4 << 10).all(&mut read) {
                     self.left = 0;

@@ -1,6 +1,6 @@
 //! Where values came from, budgets, `explain` and `replay`, through the real binary.
 
-#![expect(clippy::unwrap_used, clippy::panic, clippy::disallowed_methods, reason = "tests")]
+#![expect(clippy::unwrap_used, clippy::panic, reason = "tests")]
 
 mod budgets;
 #[expect(dead_code, reason = "the tests of MCP use the rest")]

@@ -1,6 +1,6 @@
 //! `esclusa sanitize` and its library, judged by other people's renderers in a real browser.
 
-#![expect(clippy::unwrap_used, reason = "tests")]
+#![expect(clippy::unwrap_used, clippy::expect_used, reason = "tests")]
 
 mod browser;
 mod command;
