@@ -25,6 +25,7 @@ use crate::{
     journal::{Journal, now},
     obtain::Leases,
     rules::Rules,
+    watch::News,
 };
 
 /// How long a lock waits for a refresh token that is on its way.
@@ -55,6 +56,7 @@ pub struct Broker {
     /// Nothing passes from here on, though the vault is not closed yet.
     pub(crate) locking: AtomicBool,
     last_use: AtomicU64,
+    pub(crate) news: News,
 }
 
 pub(crate) struct Open {
@@ -78,6 +80,7 @@ impl Broker {
             refreshing,
             locking,
             last_use,
+            news: News::default(),
         }))
     }
 
@@ -160,15 +163,22 @@ impl Broker {
 
     /// Takes back one grant, or else the whole session.
     pub fn revoke(&self, id: &str, grant: Option<&str>) -> Reply<()> {
-        let session = self.sessions().into_iter().find(|session| session.id() == id);
-        let session = session.ok_or_else(|| {
-            invalid(format!("no session {id:?} is running; see `esclusa sessions`"))
-        })?;
+        let session = self.session(id)?;
         match grant {
             Some(target) => session.revoke_grant(target)?,
             None => session.revoke("a person revoked it"),
         }
         Ok(())
+    }
+
+    pub fn stop(&self, id: &str) -> Reply<()> {
+        self.session(id).map(|session| session.stop_agent("a person stopped the agent"))
+    }
+
+    fn session(&self, id: &str) -> Reply<Arc<Session>> {
+        let session = self.sessions().into_iter().find(|session| session.id() == id);
+        session
+            .ok_or_else(|| invalid(format!("no session {id:?} is running; see `esclusa sessions`")))
     }
 
     pub fn flush(&self) -> Reply<()> {

@@ -29,6 +29,7 @@ mod session;
 mod spool;
 mod ssh;
 mod submit;
+mod watch;
 
 pub use body::{BoxError, Stream, whole};
 pub use brief::{Brief, Waiting};

@@ -208,7 +208,9 @@ impl Session {
             id: id.clone(),
             process: process.clone(),
             workspace: workspace.clone(),
+            task: self.terms.task.clone(),
             revoked: self.is_revoked(),
+            paused: self.is_paused(),
             grants: self.grants.info(),
         }
     }
@@ -246,6 +248,13 @@ impl Session {
         self.broker.touch();
     }
 
+    /// A helper's agent is its parent's.
+    pub(crate) fn stop_agent(&self, why: &str) {
+        let agent = self.terms.parent.as_deref().unwrap_or(self);
+        agent.end(Some(why));
+        agent.ends.stop_agent();
+    }
+
     pub(crate) fn cut(&self) {
         std::mem::take(&mut *self.links.lock()).cut();
     }
@@ -269,6 +278,7 @@ impl Session {
     }
 
     pub(crate) fn tell(&self, event: control::Event) {
+        self.broker.news.ring();
         match (&self.terms.parent, event) {
             // A helper has no terminal of its own.
             (Some(parent), event) if !matches!(event, control::Event::Ended(_)) => {

@@ -103,6 +103,9 @@ pub enum Command {
         /// Take back only the grant for this target
         #[arg(long, value_name = "TARGET")]
         grant: Option<String>,
+        /// Also end the agent and all that it started
+        #[arg(long, conflicts_with = "grant")]
+        stop: bool,
     },
     /// Verify and read the log
     #[command(subcommand)]

@@ -4,6 +4,7 @@ mod care;
 mod cli;
 mod client;
 mod commands;
+mod console;
 mod content;
 mod daemon;
 mod demo;

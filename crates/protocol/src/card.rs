@@ -17,6 +17,15 @@ pub struct Card {
     /// Who asks and why, then the real parameters.
     pub fields: Vec<Field>,
     pub choices: Vec<Choice>,
+    /// Values in its fields that first appeared in untrusted content.
+    #[serde(default)]
+    pub untrusted: Vec<Visible>,
+    /// The secret that the agent asks for. Adding it answers the card.
+    #[serde(default)]
+    pub asks_for: Option<String>,
+    /// When silence becomes a no, in milliseconds since 1970.
+    #[serde(default)]
+    pub expires: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

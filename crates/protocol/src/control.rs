@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-use crate::{Answer, Authority, Card, Class, Target};
+use crate::{Answer, Authority, Card, Class, Digest, Target};
 
 /// Raised with every change to these messages, since a daemon can outlive its binary.
 pub const VERSION: u32 = 3;
@@ -95,6 +95,14 @@ pub enum Request {
         session: String,
         grant: Option<String>,
     },
+    /// Revokes a session, and ends its agent with all that it started.
+    Stop {
+        session: String,
+    },
+    /// Answered with an [`Overview`] once it is no longer the one with this digest, or after a while.
+    Watch {
+        seen: Option<Digest>,
+    },
     /// Waits until everything recorded so far is on disk.
     Flush,
     OpenSession(Box<Launch>),
@@ -164,12 +172,23 @@ pub struct Status {
     pub notices: Vec<String>,
 }
 
+/// All that a console shows of the present.
+#[derive(Serialize, Deserialize)]
+pub struct Overview {
+    pub digest: Digest,
+    pub status: Status,
+    pub cards: Vec<Card>,
+    pub sessions: Vec<SessionInfo>,
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct SessionInfo {
     pub id: String,
     pub process: String,
     pub workspace: PathBuf,
+    pub task: Option<String>,
     pub revoked: bool,
+    pub paused: bool,
     pub grants: Vec<GrantInfo>,
 }
 

@@ -70,9 +70,7 @@ impl Session {
         if !answer.approves() {
             self.journal.note(answered);
             if answer == Answer::Stop {
-                let agent = self.terms.parent.as_deref().unwrap_or(self);
-                agent.end(Some("a person denied an action and stopped the agent"));
-                agent.ends.stop_agent();
+                self.stop_agent("a person denied an action and stopped the agent");
             }
             heard.refused =
                 Some(Objection::new(Code::DeniedByPerson, "a person saw this action and said no"));

@@ -12,14 +12,7 @@ use esclusa_protocol::{
 };
 use tokio::sync::watch;
 
-use crate::{
-    Brief, Session,
-    body::Rest,
-    journal::{after, now},
-    mcp::Changed,
-    rules::Rules,
-    spool::Spool,
-};
+use crate::{Brief, Session, body::Rest, journal::now, mcp::Changed, rules::Rules, spool::Spool};
 
 #[derive(Default)]
 pub struct Desk {
@@ -51,7 +44,6 @@ pub struct Waiting {
     pub epoch: u64,
     card: Card,
     digest: Digest,
-    expiry: u64,
     grants: Vec<Grant>,
     route: Option<UnlistedRoute>,
     /// The MCP server that it is about.
@@ -147,7 +139,7 @@ impl Session {
             epoch: rules.epoch,
             card,
             digest,
-            expiry: after(rules.policy.timers.card),
+
             grants: question.grants.clone(),
             route: meaning.unlisted_route.clone(),
             server: meaning.mcp.as_ref().map(|it| it.server.clone()),
@@ -186,7 +178,7 @@ impl Session {
 
     pub(crate) fn expire_cards(&self) {
         let refused = Some(Objection::new(Code::NoAnswer, "nobody answered the card in time"));
-        self.close_cards(|waiting| waiting.expiry <= now(), &Heard { card: None, refused });
+        self.close_cards(|waiting| waiting.card.expires <= now(), &Heard { card: None, refused });
     }
 
     fn close_cards(&self, which: impl Fn(&Waiting) -> bool, heard: &Heard) {

@@ -26,6 +26,9 @@ pub fn card(id: &str, lines: usize) -> Card {
         (Answer::Deny, "Deny"),
     ];
     Card {
+        untrusted: Vec::new(),
+        asks_for: None,
+        expires: 0,
         id: id.into(),
         session: "s1".into(),
         class: Class::Mutate,

@@ -52,6 +52,8 @@ pub fn may_serve(request: &Request) -> bool {
         | Request::PendingBody { .. }
         | Request::Sessions
         | Request::Revoke { .. }
+        | Request::Stop { .. }
+        | Request::Watch { .. }
         | Request::Flush => true,
         _ => false,
     }

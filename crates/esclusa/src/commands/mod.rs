@@ -137,7 +137,10 @@ fn with_a_home(command: Command, report: Report) -> Result<ExitCode> {
             cards::answer(context, id, if stop { Answer::Stop } else { Answer::Deny })?
         }
         Command::Sessions => cards::sessions(context)?,
-        Command::Revoke { session, grant } => cards::revoke(context, session, grant)?,
+        Command::Revoke { session, stop: true, .. } => {
+            context.daemon()?.call(&Request::Stop { session })?
+        }
+        Command::Revoke { session, grant, .. } => cards::revoke(context, session, grant)?,
         Command::Inside(command) => crate::inside::run(command)?,
         Command::GitObjects { folders } => crate::daemon::objects::serve(&folders)?,
         Command::Daemon => crate::daemon::serve(&context.home)?,

@@ -15,11 +15,12 @@ use super::{Daemon, attach, unconfined};
 struct Caller<'a> {
     daemon: &'a Arc<Daemon>,
     peer: Process,
-    proven: bool,
+    /// How often people had been forgotten when this one proved itself.
+    proven: Option<u64>,
 }
 
 pub fn serve(daemon: &Arc<Daemon>, stream: UnixStream) -> io::Result<()> {
-    let mut caller = Caller { daemon, peer: Process::of_peer(&stream)?, proven: false };
+    let mut caller = Caller { daemon, peer: Process::of_peer(&stream)?, proven: None };
     let mut wire = Wire::new(stream);
     if daemon.people.is_agent(&caller.peer, true) {
         return wire.send(&Reply::<Hello>::Err(Failure::Refused(
@@ -79,6 +80,8 @@ impl Caller<'_> {
             | Request::PendingBody { .. }
             | Request::Sessions
             | Request::Revoke { .. }
+            | Request::Stop { .. }
+            | Request::Watch { .. }
             | Request::ServeMcp(_)
             | Request::Flush
             | Request::Attach(_) => false,
@@ -94,7 +97,9 @@ impl Caller<'_> {
             return Ok(());
         }
         let memory = self.daemon.broker.terminal_memory().ok_or(Failure::Locked)?;
-        if self.proven || self.daemon.people.remembers(&self.peer, memory) {
+        if self.proven == Some(self.daemon.people.era())
+            || self.daemon.people.remembers(&self.peer, memory)
+        {
             Ok(())
         } else {
             Err(Failure::NeedsProof)
@@ -147,6 +152,8 @@ impl Caller<'_> {
                 json(broker.sessions().iter().map(|session| session.info()).collect::<Vec<_>>())
             }
             Request::Revoke { session, grant } => json(broker.revoke(&session, grant.as_deref())?),
+            Request::Stop { session } => json(broker.stop(&session)?),
+            Request::Watch { seen } => json(broker.watch(seen)),
             Request::Flush => json(broker.flush()?),
             Request::OpenSession(_)
             | Request::ServeMcp(_)
@@ -156,7 +163,7 @@ impl Caller<'_> {
     }
 
     fn prove(&mut self) -> Reply<Value> {
-        self.proven = true;
+        self.proven = Some(self.daemon.people.era());
         self.daemon.people.remember(&self.peer);
         json(())
     }

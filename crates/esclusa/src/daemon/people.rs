@@ -2,7 +2,10 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Weak},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicU64, Ordering},
+    },
     time::{Duration, Instant, SystemTime},
 };
 
@@ -17,6 +20,7 @@ const LONGEST_PENALTY: Duration = Duration::from_mins(1);
 #[derive(Default)]
 pub struct People {
     terminals: Mutex<HashMap<TerminalId, SystemTime>>,
+    era: AtomicU64,
     /// Wrong passphrases in a row, and when the next may be tried.
     failures: Mutex<(u32, Option<Instant>)>,
     /// The first process of each sandbox, and each agent outside one; true for the former.
@@ -60,7 +64,13 @@ impl People {
         peer.terminal().is_some_and(|terminal| terminals.contains_key(&terminal))
     }
 
+    pub fn era(&self) -> u64 {
+        self.era.load(Ordering::SeqCst)
+    }
+
+    /// Terminals, and connections that are still open.
     pub fn forget(&self) {
+        self.era.fetch_add(1, Ordering::SeqCst);
         self.terminals.lock().clear();
     }
 

@@ -10,7 +10,7 @@ use esclusa_protocol::{
 };
 
 use super::Asking;
-use crate::{Session, scrub::Sought};
+use crate::{Session, journal::after, scrub::Sought};
 
 const MOST_REPOSITORIES: usize = 5;
 
@@ -88,6 +88,17 @@ pub fn build(session: &Session, asking: &Asking<'_>) -> Card {
         credential,
         fields,
         choices: choices(asking),
+        untrusted: asking
+            .origins
+            .iter()
+            .flat_map(|it| it.value.lines())
+            .map(Visible::new)
+            .collect(),
+        asks_for: match asking.action {
+            Action::Plea(Plea::Secret(name)) => Some(name.clone()),
+            _ => None,
+        },
+        expires: after(rules.policy.timers.card),
     }
 }
 

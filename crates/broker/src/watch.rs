@@ -1,0 +1,58 @@
+//! Lets a console wait for a change.
+
+use std::time::{Duration, Instant};
+
+use esclusa_protocol::{Digest, control::Overview};
+use parking_lot::{Condvar, Mutex};
+
+use crate::Broker;
+
+/// A card rings. Any other change is noticed within this.
+const GLANCE: Duration = Duration::from_millis(250);
+/// So that a console that has gone does not keep a thread.
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub struct News {
+    count: Mutex<u64>,
+    bell: Condvar,
+}
+
+impl News {
+    pub fn ring(&self) {
+        *self.count.lock() += 1;
+        self.bell.notify_all();
+    }
+}
+
+impl Broker {
+    pub fn watch(&self, seen: Option<Digest>) -> Overview {
+        let start = Instant::now();
+        loop {
+            let heard = *self.news.count.lock();
+            let overview = self.overview();
+            if Some(overview.digest) != seen || start.elapsed() >= LONGEST_WAIT {
+                return overview;
+            }
+            self.news.bell.wait_while_for(
+                &mut self.news.count.lock(),
+                |count| *count == heard,
+                GLANCE,
+            );
+        }
+    }
+
+    fn overview(&self) -> Overview {
+        let (status, cards) = (self.status(), self.pending());
+        let sessions: Vec<_> = self.sessions().iter().map(|session| session.info()).collect();
+        // A card never changes, and a grant's time runs by itself.
+        let ids: Vec<_> = cards.iter().map(|card| &card.id).collect();
+        let steady = sessions.iter().map(|it| {
+            let grants: Vec<_> = it.grants.iter().map(|grant| &grant.target).collect();
+            (&it.id, it.revoked, it.paused, grants)
+        });
+        let summary =
+            serde_json::to_vec(&(&status, ids, Vec::from_iter(steady))).unwrap_or_default();
+        Overview { digest: blake3::hash(&summary).into(), status, cards, sessions }
+    }
+}

@@ -1,0 +1,3 @@
+//! `esclusa console`.
+
+mod gateway;
