@@ -9,6 +9,7 @@ mod grants;
 mod guards;
 mod limits;
 mod names;
+mod packs;
 mod policy;
 mod replies;
 mod rough;

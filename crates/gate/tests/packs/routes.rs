@@ -72,11 +72,11 @@ fn a_meaning_says_who_writes_the_reply_and_which_repositories_it_touches() {
 fn a_route_of_the_policy_loosens_only_what_it_spells_out_and_never_a_mint() {
     let routes = r#"routes = [
       { match = "GET /**", class = "observe" },
-      { match = "POST /**", class = "mutate" },
       { match = "GET /r/o/mine/hooks", class = "private-read" },
       { match = "POST /r/o/mine/**", class = "mutate", target = "mine" },
       { match = "POST /r/o/mine/tokens", class = "mutate" },
       { match = "PATCH /r/o/mine", class = "mutate", target = "mine" },
+      { match = "POST /**", class = "mutate" },
     ]"#;
     let cases = r#"
         GET a.test/r/o/mine/hooks => allowed private-read a:r/o/mine/hooks
