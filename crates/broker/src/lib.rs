@@ -15,6 +15,7 @@ mod journal;
 mod launch;
 mod material;
 mod mcp;
+mod nodes;
 mod obtain;
 mod outbound;
 mod pace;

@@ -57,6 +57,7 @@ pub struct Session {
     pub(crate) memory: Budget,
     disk: Budget,
     pub(crate) remotes: Remotes,
+    pub(crate) nodes: crate::nodes::Nodes,
     /// Held while a new host key is asked about.
     pub(crate) pinning: tokio::sync::Mutex<()>,
     pub(crate) protected: Protected,
@@ -119,6 +120,7 @@ impl Session {
             pace: Pace::default(),
             changed_tools,
             authorised,
+            nodes: Default::default(),
             broker,
             journal,
             terms,
@@ -337,6 +339,7 @@ impl Session {
             secrets: &rules.secrets,
             logins: &rules.logins,
             speaks_git: action.http().is_some_and(|request| self.remotes.has_answered(request)),
+            nodes: &|service, id| self.nodes.name(service, id),
             inspect: &inspect,
         };
         esclusa_gate::decide(action, &rules.policy, &situation)

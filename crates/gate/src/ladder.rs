@@ -32,6 +32,8 @@ pub struct Situation<'a> {
     pub logins: &'a [Target],
     /// Whether the action's URL has answered this session as a Git repository.
     pub speaks_git: bool,
+    /// What a service has told this session that one of its ids stands for.
+    pub nodes: &'a dyn Fn(&str, &str) -> Option<String>,
     /// What the policy says of this action, if it was called by name.
     pub named: Option<&'a Named>,
     /// The request only carries an MCP message that has passed the gate as an action of its own.

@@ -52,6 +52,7 @@ pub use conversation::Conversation;
 pub use fields::names_a_credential;
 pub use forms::FormGuard;
 pub use git::GitCall;
+pub use graphql::Lesson;
 pub use hosts::HostPattern;
 pub use identity::login_target;
 pub use json::has_too_many_parts;

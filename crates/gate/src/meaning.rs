@@ -20,6 +20,8 @@ pub struct Meaning {
     pub writers: Writers,
     /// Each that it reads or writes, in lower case. Only `*`, if they cannot all be named.
     pub repositories: Vec<String>,
+    /// What its reply may tell the session about ids.
+    pub lesson: Option<crate::Lesson>,
     /// The declared service, if the host is one.
     pub service: Option<Arc<Service>>,
     pub ssh: Option<Arc<SshHost>>,
@@ -98,6 +100,7 @@ impl Meaning {
             targets,
             writers: Writers::Anyone,
             repositories: Vec::new(),
+            lesson: None,
             service,
             ssh,
             mcp,

@@ -61,7 +61,10 @@ impl Meaning {
         let reading = Reading::literal(request, operation.as_deref());
         let values = values(request, service, &|_| None);
         let mut fits = reading.fits(policy, service);
-        let decides = choose(&mut fits, &reading, &values);
+        let decides = choose(&mut fits, &reading, &values, false);
+        if decides.is_some_and(|fit| fit.effect() == Effect::Graphql) {
+            return graphql::shown(request, service, &values);
+        }
         let lines = |fit: &Fit<'_>| fit.route.rule.shown(&values, &|name| fit.hole(name, &reading));
         decides.iter().chain(&fits).map(lines).find(|lines| !lines.is_empty()).unwrap_or_default()
     }
@@ -75,16 +78,18 @@ impl Meaning {
         let service = self.service.clone();
         let service = service.as_deref();
         let operation = operation(request, service)?;
-        let values = values(request, service, &|_| None);
+        let nodes = |id: &str| (situation.nodes)(&service?.name, id);
+        let values = values(request, service, &nodes);
         let literal = Reading::literal(request, operation.as_deref());
         let lenient = literal.lenient(service);
         let plain = literal.segments == lenient.segments;
-        let fits = lenient.fits(policy, service);
+        let (fits, by_name) = (lenient.fits(policy, service), situation.named.is_some());
         let (ours, other) = if plain && fits.iter().all(|fit| fit.holds_in(&literal, service)) {
-            (interpret(fits, &literal, service, &values), None)
+            (interpret(fits, &literal, service, &values, by_name), None)
         } else {
-            let ours = interpret(literal.fits(policy, service), &literal, service, &values);
-            (ours, Some(interpret(fits, &lenient, service, &values)))
+            let ours =
+                interpret(literal.fits(policy, service), &literal, service, &values, by_name);
+            (ours, Some(interpret(fits, &lenient, service, &values, by_name)))
         };
 
         let (effect, rule) = (ours.effect, ours.fit.map(|fit| &fit.route.rule));
@@ -99,10 +104,16 @@ impl Meaning {
             ours.repositories.into_iter().chain(other.into_iter().flat_map(|it| it.repositories));
         both.for_each(|name| self.add_repository(name));
         let mut names = ours.names.unwrap_or_default();
-        if effect == Effect::Graphql
-            && !graphql::only_reads(request, service.map_or(&[], |it| &it.issued_fields))
-        {
-            self.class = Class::Unknown;
+        let mut objection = None;
+        if effect == Effect::Graphql && doubt.is_none() {
+            match self.read_graphql(request, service, &values) {
+                Ok(_) if by_name && !self.class.is_read() => {
+                    (self.class, self.why) = (Class::Unknown, None)
+                }
+                Ok(mutated) if mutated.is_empty() => {}
+                Ok(mutated) => names = mutated,
+                Err(refusal) => (self.class, objection) = (Class::Unknown, Some(refusal)),
+            }
         }
 
         // A placeholder differs by session, and a target or route must not.
@@ -164,7 +175,7 @@ impl Meaning {
                     operation: operation.clone(),
                 });
             }
-            Effect::Class(_) | Effect::Graphql => {}
+            Effect::Class(_) | Effect::Graphql => objection.map_or(Ok(()), Err)?,
         }
         let last = lenient.segments.last();
         Ok(Routed {
@@ -207,8 +218,9 @@ fn interpret<'a>(
     reading: &Reading<'_>,
     service: Option<&Service>,
     values: &Values<'_>,
+    by_name: bool,
 ) -> Outcome<'a> {
-    let fit = choose(&mut fits, reading, values);
+    let fit = choose(&mut fits, reading, values, by_name);
     let request = reading.request;
     let fetches = matches!(request.method, Method::GET | Method::HEAD)
         && request.body.is_empty()

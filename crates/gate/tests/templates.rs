@@ -30,6 +30,7 @@ fn named(policy: &Policy, command: &str) -> Option<Target> {
         secrets: &BTreeSet::from(["key".into()]),
         logins: &[],
         speaks_git: false,
+        nodes: &|_, _| None,
         named: None,
         relays: false,
         memory: &Default::default(),

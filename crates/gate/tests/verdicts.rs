@@ -69,6 +69,7 @@ fn judge(
         secrets: &BTreeSet::from(["a".into(), "strict".into()]),
         logins: &[],
         speaks_git: false,
+        nodes: &|_, _| None,
         named: None,
         relays: false,
         memory: &Default::default(),

@@ -21,6 +21,7 @@ use crate::{
     body::{MEMORY, Rest, Watch, hold, whole},
     journal::Ending,
     mcp::learn_from_reply,
+    nodes,
     outbound::Lookout,
     permit::Cleared,
     sanitized,
@@ -77,6 +78,8 @@ impl Permit {
             .map_err(|(mut ending, why)| fail(&mut ending, &rules, why))?;
         let read = if let Some(list) = meaning.mcp.filter(|it| it.method == "tools/list") {
             Box::pin(learn_from_reply(response, &list.server, session)).await
+        } else if let Some((lesson, service)) = meaning.lesson.zip(meaning.service.as_ref()) {
+            Ok(Box::pin(nodes::learn(response, lesson, &service.name, session)).await)
         } else if let Some(service) = meaning.service.filter(|_| learns) {
             Box::pin(learn_login(response, &service.name, session)).await
         } else if let Some(sanitizer) = sanitizer {

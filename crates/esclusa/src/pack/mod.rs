@@ -1,12 +1,18 @@
-//! Listing, reading and checking service packs. None of it needs the vault.
+//! Listing, reading, checking and drafting service packs. None of it needs the vault.
+
+mod description;
+mod draft;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use esclusa_gate::policy::{BuiltIn, Pack};
 use serde_json::json;
 
-use crate::{input::read_text, output::Report};
+use crate::{
+    input::read_text,
+    output::{Report, say},
+};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -16,6 +22,8 @@ pub enum Command {
     Show { name: String },
     /// Check a pack file
     Check { file: PathBuf },
+    /// Print a draft of a pack, from an OpenAPI 3 or Swagger 2 description in JSON or YAML
+    FromOpenapi { file: PathBuf },
 }
 
 pub fn run(report: Report, command: Command) -> Result<()> {
@@ -23,6 +31,17 @@ pub fn run(report: Report, command: Command) -> Result<()> {
         Command::List => list(report),
         Command::Show { name } => {
             print(report, BuiltIn::named(&name).map_err(|why| anyhow!(why))?.text)
+        }
+        Command::FromOpenapi { file } => {
+            let drafted = description::read(&file).and_then(|it| draft::draft(&it));
+            let draft::Draft { text, routes, skipped } =
+                drafted.with_context(|| format!("cannot draft a pack from {}", file.display()))?;
+            load(Path::new("the draft"), &text)?;
+            skipped
+                .iter()
+                .for_each(|path| say(format_args!("no route names {path:?}, so it will ask")));
+            say(format_args!("drafted {routes} routes; review their classes before you use them"));
+            print(report, &text)
         }
         Command::Check { file } => {
             let count = load(&file, &read_text(&file)?)?.count_routes();

@@ -9,6 +9,7 @@ mod grants;
 mod guards;
 mod limits;
 mod names;
+mod openapi;
 mod packs;
 mod policy;
 mod replies;

@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, clippy::disallowed_methods, reason = "tests")]
 
 mod aws;
+mod gh;
 mod github;
 mod internet;
 mod login;

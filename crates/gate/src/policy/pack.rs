@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     HostPattern,
+    graphql::{Graph, Mutations},
     inference::Exit,
     route::{RouteLine, Routes},
 };
@@ -26,7 +27,7 @@ pub struct Pack {
     pub(crate) head: PackFile,
     /// A built-in pack's routes are read from this when a request first needs them.
     text: &'static str,
-    routes: OnceLock<Routes>,
+    rules: OnceLock<(Routes, Mutations)>,
 }
 
 #[derive(Default, Deserialize)]
@@ -49,6 +50,8 @@ pub(crate) struct PackFile {
     pub issued_fields: Vec<String>,
     repository: Option<Spanned<String>>,
     routes: Vec<Spanned<RouteLine>>,
+    mutations: Vec<Spanned<RouteLine>>,
+    pub graph: Option<Graph>,
     pub exits: Vec<Exit>,
     /// Keys under which a model request holds the agent's own data, which the provider does not act on.
     pub opaque: Vec<String>,
@@ -92,12 +95,7 @@ impl BuiltIn {
     pub fn pack(&self) -> &Arc<Pack> {
         self.pack.get_or_init(|| {
             let head = toml::from_str(self.head).expect("a built-in pack is valid");
-            Arc::new(Pack {
-                name: self.name.into(),
-                head,
-                text: self.text,
-                routes: OnceLock::new(),
-            })
+            Arc::new(Pack { name: self.name.into(), head, text: self.text, rules: OnceLock::new() })
         })
     }
 }
@@ -106,8 +104,8 @@ impl Pack {
     pub fn parse(name: &str, text: &str) -> Result<Self, PolicyError> {
         let build = |mut head: PackFile| {
             head.credential.iter().try_for_each(|it| it.check("pack", true).map(drop))?;
-            let routes = head.take_routes()?.into();
-            Ok(Self { name: name.to_owned(), head, text: "", routes })
+            let rules = head.take_rules()?.into();
+            Ok(Self { name: name.to_owned(), head, text: "", rules })
         };
         read(text).and_then(build).map_err(|fault| fault.locate(text))
     }
@@ -128,22 +126,35 @@ impl Pack {
         self.routes().iter().count()
     }
 
-    #[expect(clippy::expect_used, reason = "built-in data, all of which a test loads")]
     pub(crate) fn routes(&self) -> &Routes {
-        self.routes.get_or_init(|| {
-            let routes = read(self.text).and_then(|mut file: PackFile| file.take_routes());
-            routes.map_err(|fault| fault.locate(self.text)).expect("a built-in pack is valid")
+        &self.rules().0
+    }
+
+    pub(crate) fn mutations(&self) -> &Mutations {
+        &self.rules().1
+    }
+
+    #[expect(clippy::expect_used, reason = "built-in data, all of which a test loads")]
+    fn rules(&self) -> &(Routes, Mutations) {
+        self.rules.get_or_init(|| {
+            let rules = read(self.text).and_then(|mut file: PackFile| file.take_rules());
+            rules.map_err(|fault| fault.locate(self.text)).expect("a built-in pack is valid")
         })
     }
 }
 
 impl PackFile {
-    fn take_routes(&mut self) -> Result<Routes, Fault> {
+    fn take_rules(&mut self) -> Result<(Routes, Mutations), Fault> {
+        let mut mutations = Mutations::default();
+        for line in std::mem::take(&mut self.mutations) {
+            mutations.add(line.get_ref()).map_err(|why| fault(&line, why))?;
+        }
         let usual = self.repository.as_ref();
         if let Some(text) = usual.filter(|text| !text.get_ref().contains('{')) {
             return Err(fault(text, "name holes of the routes here, as in \"{owner}/{repo}\""));
         }
-        routes(&std::mem::take(&mut self.routes), true, usual.map(|it| it.get_ref().as_str()))
+        let lines = std::mem::take(&mut self.routes);
+        Ok((routes(&lines, true, usual.map(|it| it.get_ref().as_str()))?, mutations))
     }
 }
 

@@ -76,23 +76,28 @@ impl<'a> Reading<'a> {
     }
 }
 
-/// Keeps the routes that apply, and returns the one that decides.
+/// Keeps the routes that apply, and returns the one that decides. A `named` action is a person's
+/// own word on one request, and so takes the place of a pack's word on a write.
 pub fn choose<'a>(
     fits: &mut Vec<Fit<'a>>,
     reading: &Reading<'_>,
     values: &Values<'_>,
+    named: bool,
 ) -> Option<Fit<'a>> {
     fits.retain_mut(|fit| {
         let holds = fit.route.rule.holds(values, &|name| fit.hole(name, reading));
         fit.doubt = holds.err();
         holds.unwrap_or(true)
     });
-    let is_named = fits.iter().any(|fit| fit.is_packed() && !fit.route.rule.fallback);
+    let is_listed = fits.iter().any(|fit| fit.is_packed() && !fit.route.rule.fallback);
     let is_other = fits.iter().any(|fit| fit.is_packed() || !fit.route.rule.fallback);
-    fits.retain(|it| !(it.route.rule.fallback && if it.is_packed() { is_named } else { is_other }));
+    fits.retain(|it| {
+        !(it.route.rule.fallback && if it.is_packed() { is_listed } else { is_other })
+    });
     let own = || fits.iter().filter(|fit| !fit.is_packed());
     let stands = |fit: &&Fit<'_>| {
-        !fit.is_packed() || !own().any(|own| own.replaces(fit, reading.segments.len()))
+        let yields = named && matches!(fit.effect(), Effect::Class(class) if !class.is_read());
+        !fit.is_packed() || !(yields || own().any(|own| own.replaces(fit, reading.segments.len())))
     };
     fits.iter().rev().filter(stands).max_by_key(|fit| fit.effect().strictness()).copied()
 }

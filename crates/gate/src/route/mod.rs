@@ -17,6 +17,7 @@ pub use pattern::spellings;
 use pattern::{Pattern, Piece};
 pub use rule::{RouteLine, Rule};
 use wildmatch::WildMatch;
+pub use wording::MOST_TARGETS;
 
 #[derive(Clone, Debug)]
 pub struct Route {

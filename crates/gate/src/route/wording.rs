@@ -20,6 +20,7 @@ enum Filter {
     Lower,
     Split,
     Branch,
+    Ref,
     Node,
     Repository,
 }
@@ -114,9 +115,14 @@ impl Filter {
             "lower" => Self::Lower,
             "split" => Self::Split,
             "branch" => Self::Branch,
+            "ref" => Self::Ref,
             "node" => Self::Node,
             "repository" => Self::Repository,
-            _ => return Err(format!("`:{word}` is not lower, split, branch, node or repository")),
+            _ => {
+                return Err(format!(
+                    "`:{word}` is not lower, split, branch, ref, node or repository"
+                ));
+            }
         })
     }
 
@@ -127,6 +133,7 @@ impl Filter {
                 Self::Lower => out.push(text.to_ascii_lowercase()),
                 Self::Split => out.extend(text.split(',').map(|it| it.trim().to_owned())),
                 Self::Branch => out.push(crate::git::branch(text).to_owned()),
+                Self::Ref => out.push(crate::git::branch(&format!("refs/{text}")).to_owned()),
                 Self::Node => out.push(values.node(text)?),
                 Self::Repository => {
                     out.extend(values.node(text)?.split('#').next().map(str::to_owned))

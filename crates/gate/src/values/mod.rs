@@ -78,6 +78,14 @@ impl<'a> Values<'a> {
         Self { request, always_json, arguments: None, nodes, body: OnceCell::new() }
     }
 
+    /// The same request, with the arguments of one of its GraphQL fields as `arg`.
+    pub fn of_field<'b>(&self, arguments: &'b Value) -> Values<'b>
+    where
+        'a: 'b,
+    {
+        Values { arguments: Some(arguments), ..Values::new(self.request, false, self.nodes) }
+    }
+
     /// Empty if it is absent. Only a name with a `*`, or a list of addresses, gives several.
     pub fn get(&self, name: &Name, holes: Holes<'_>) -> Result<Vec<Item>, Unreadable> {
         let one = |text: Option<String>| Ok(Vec::from_iter(text.map(Item::Text)));
@@ -120,8 +128,7 @@ impl<'a> Values<'a> {
 
     /// An id that the service never explained stands for itself. No repository's name begins so.
     pub fn node(&self, id: &str) -> Result<String, Unreadable> {
-        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-=+/".contains(&byte);
-        if id.is_empty() || id.len() > LONGEST_ID || !id.bytes().all(is_plain) {
+        if !is_id(id) {
             return Err(Unreadable::SHAPE);
         }
         Ok((self.nodes)(id).unwrap_or_else(|| format!("@id:{id}")))
@@ -174,4 +181,9 @@ impl<'a> Values<'a> {
             stated.next().is_none() && !text.contains(',') && text.split(';').skip(1).all(is_utf8);
         is_plain.then(|| self.request.media_type()).ok_or(Unreadable::BODY)
     }
+}
+
+pub fn is_id(text: &str) -> bool {
+    (1..=LONGEST_ID).contains(&text.len())
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-=+/".contains(&byte))
 }

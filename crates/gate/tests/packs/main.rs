@@ -2,6 +2,8 @@
 
 #![expect(clippy::unwrap_used, clippy::panic, reason = "tests")]
 
+mod github;
+mod graphql;
 mod routes;
 mod support;
 mod values;

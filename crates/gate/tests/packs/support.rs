@@ -32,6 +32,7 @@ pub fn in_session<T>(policy: &Policy, work: impl FnOnce(Situation<'_>) -> T) -> 
         secrets: &policy.credentials.iter().map(|it| it.name.clone()).collect(),
         logins: &[],
         speaks_git: true,
+        nodes: &|_, _| None,
         named: None,
         relays: false,
         memory: &Default::default(),
