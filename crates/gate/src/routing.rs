@@ -50,7 +50,12 @@ pub(crate) fn deciding<'a>(
 ) -> Option<Fit<'a>> {
     let operation = operation(request, service).ok().flatten();
     let reading = Reading::literal(request, operation.as_deref());
-    choose(&mut reading.fits(policy, service), &reading, &values(request, service, &|_| None))
+    choose(
+        &mut reading.fits(policy, service),
+        &reading,
+        &values(request, service, &|_| None),
+        false,
+    )
 }
 
 impl Meaning {

@@ -92,6 +92,7 @@ impl<'a> Rehearsal<'a> {
             shapes: shaped(body).map(|it| it.name).collect(),
         };
         let situation = Situation {
+            nodes: &|_, _| None,
             halted: None,
             scope: &self.scope,
             grants: &self.grants,

@@ -50,7 +50,9 @@ fn no_command_prints_a_stored_secret() {
                 "secret rotate" => &[&["a"]],
                 "mcp install" => &[&["claude"]],
                 "pack show" => &[&["github"]],
-                "policy apply" | "pack check" | "reveal" | "scan" => &[&[&policy]],
+                "policy apply" | "pack check" | "pack from-openapi" | "reveal" | "scan" => {
+                    &[&[&policy]]
+                }
                 "vault passphrase" => &[&["--new-passphrase-file", &new]],
                 "vault recover" => &[&["--recovery-key-file", &key, "--new-passphrase-file", &new]],
                 "vault backup" | "vault restore" => &[&[&backup]],

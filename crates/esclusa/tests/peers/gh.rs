@@ -6,6 +6,10 @@ use serde_json::{Value, json};
 
 use crate::{internet::Internet, support::user_with};
 
+#[expect(dead_code, clippy::panic, reason = "the gate's own tests use the rest")]
+#[path = "../../../gate/tests/packs/support.rs"]
+mod gate;
+
 /// Answers each query with the fields that `gh` needs, and no others.
 fn answer(seen: &Seen) -> Response<Body> {
     let call: Value = serde_json::from_slice(&seen.body).unwrap_or_default();
@@ -51,12 +55,16 @@ fn signed_in(flags: &[&str]) -> (Rig, Internet, Shell) {
 
 #[test]
 fn real_gh_commands_get_their_classes_and_targets() {
-    let (rig, _internet, mut shell) = signed_in(&["--unattended"]);
+    let (rig, internet, mut shell) = signed_in(&["--unattended"]);
     let cases = [
         ("issue view 91", ""),
         ("issue list", ""),
         ("pr view 7", ""),
         ("pr list", ""),
+        ("pr view 7 --comments", ""),
+        ("pr checks 7", ""),
+        ("repo view acme/widget --json name", ""),
+        ("release list", ""),
         ("issue create -t Leak -b Drips", "mutate github:acme/widget"),
         ("issue comment 91 -b Fixed", "disclose github:acme/widget#91"),
         ("issue close 91", "mutate github:acme/widget#91"),
@@ -92,6 +100,15 @@ fn real_gh_commands_get_their_classes_and_targets() {
         before = log.len();
     }
     assert!(wrong.is_empty(), "{wrong:#?}");
+
+    // A query that seemed to reach other repositories would make later writes ask.
+    let policy = esclusa_gate::Policy::parse("").unwrap();
+    for seen in internet.sent_to("/graphql") {
+        let body = String::from_utf8_lossy(&seen.body);
+        let action = gate::request("POST api.github.com/graphql", gate::JSON, &body);
+        let read = gate::judge(&policy, &action).meaning.repositories;
+        assert!(read.iter().all(|it| it == "acme/widget") || body.contains("node(id"), "{body}");
+    }
 }
 
 #[test]

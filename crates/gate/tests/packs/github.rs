@@ -2,11 +2,11 @@
 
 use std::fs;
 
-use esclusa_gate::{Policy, Verdict};
-use esclusa_protocol::{Class, Code};
+use esclusa_gate::{Named, Policy, Situation, Verdict, decide};
+use esclusa_protocol::{Class, Code, Target};
 use serde_json::{Value, json};
 
-use crate::support::{FORM, JSON, check, judge, request};
+use crate::support::{FORM, JSON, check, in_session, judge, request, said};
 
 /// Requests that only read, though they are POSTs.
 const READING_POSTS: [&str; 4] = ["/markdown", "/markdown/raw", "/bulk-list", "/generate-notes"];
@@ -114,6 +114,25 @@ fn a_route_that_a_person_wrote_before_the_pack_had_one_still_decides() {
         POST api.github.com/repos/Acme/widget/issues/9/comments => allowed mutate github:repos/Acme/widget/issues/9/comments
         PUT api.github.com/repos/acme/widget/pulls/7/merge => allowed mutate github:merges";
     check(&Policy::parse(policy).unwrap(), JSON, cases);
+}
+
+#[test]
+fn a_named_action_keeps_its_class_against_the_packs_writes_but_not_its_refusals() {
+    let policy = Policy::parse("").unwrap();
+    let named =
+        Named { name: "ship".into(), class: Class::Mutate, target: Target::new("action", "ship") };
+    let cases = [
+        ("repos/acme/widget/actions/workflows/ci.yml/dispatches", "{}", "mutate action:ship"),
+        ("graphql", r#"{"query":"mutation { somethingNew }"}"#, "mutate action:ship"),
+        ("repos/acme/widget/actions/runners/remove-token", "{}", "mints-credential"),
+    ];
+    for (path, body, wanted) in cases {
+        let action = request(&format!("POST api.github.com/{path}"), JSON, body);
+        let decision = in_session(&policy, |it| {
+            decide(&action, &policy, &Situation { named: Some(&named), ..it })
+        });
+        assert_eq!(said(&decision), wanted);
+    }
 }
 
 #[test]
