@@ -8,7 +8,7 @@ mod support;
 
 use std::{hint::black_box, time::Instant};
 
-use esclusa_gate::{Policy, decide, policy::BuiltIn};
+use esclusa_gate::{Policy, Situation, decide, policy::BuiltIn};
 use support::{JSON, in_session, judge, request, said};
 
 const ROUNDS: usize = 200;
@@ -43,18 +43,25 @@ fn main() {
         ("PATCH api.github.com/repos/acme/widget/git/refs/heads/fix", r#"{"force":true}"#),
         ("POST api.github.com/graphql", QUERY),
     ];
+    println!("  verdict  untraced");
     for (line, body) in cases {
         let action = request(line, if body.is_empty() { "" } else { JSON }, body);
-        let mut times: Vec<_> = in_session(&policy, |situation| {
-            let round = |_| {
-                let start = Instant::now();
-                (0..CALLS)
-                    .for_each(|_| drop(black_box(decide(black_box(&action), &policy, &situation))));
-                start.elapsed() / CALLS
-            };
-            (0..ROUNDS).map(round).collect()
-        });
-        times.sort();
-        println!("{:>9.2?}  {line}: {}", times[ROUNDS / 2], said(&judge(&policy, &action)));
+        let median = |relays| {
+            in_session(&policy, |situation| {
+                let situation = Situation { relays, ..situation };
+                let verdict = |_| drop(black_box(decide(black_box(&action), &policy, &situation)));
+                let round = |_| {
+                    let start = Instant::now();
+                    (0..CALLS).for_each(verdict);
+                    start.elapsed() / CALLS
+                };
+                let mut times: Vec<_> = (0..ROUNDS).map(round).collect();
+                times.sort();
+                times[ROUNDS / 2]
+            })
+        };
+        // A relayed request is not traced.
+        let (whole, untraced) = (median(false), median(true));
+        println!("{whole:>9.2?} {untraced:>9.2?}  {line}: {}", said(&judge(&policy, &action)));
     }
 }

@@ -80,6 +80,7 @@ pub(super) fn repositories_of(targets: &[String]) -> Vec<String> {
         let mut parts = target.split(['#', '@']).next()?.split('/');
         full_name(parts.next()?, parts.next()?)
     };
-    let found = targets.iter().map(|target| repository(target).unwrap_or("*".into()));
+    let outside_the_account = targets.iter().filter(|it| it.split('/').next() != Some("user"));
+    let found = outside_the_account.map(|target| repository(target).unwrap_or("*".into()));
     found.chain(targets.is_empty().then(|| "*".into())).collect()
 }

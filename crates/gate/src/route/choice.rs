@@ -145,7 +145,7 @@ impl Fit<'_> {
             && (ours.method != Verb::Any || theirs.method == Verb::Any)
             && names_operation
             && ours.rule.tests_all_of(&theirs.rule);
-        let names_a_place = pairs().any(|(own, its)| is_spelled(own) && is_open(its));
+        let names_a_place = pairs().any(|(own, its)| is_spelled(own) && its.name().is_some());
         is_as_exact
             || (names_a_place && class <= Class::Disclose && !self.effect().class().is_read())
     }

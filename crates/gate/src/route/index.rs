@@ -1,6 +1,6 @@
 //! Routes, in a tree by segment, so that a request meets only those that could name it.
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::{borrow::Cow, collections::HashMap};
 
 use super::{Piece, Route};
 
@@ -13,11 +13,11 @@ pub struct Routes {
 /// Keys are in lower case, so that one search serves both readings of a path.
 #[derive(Debug, Default)]
 struct Node {
-    literals: BTreeMap<String, Node>,
+    literals: HashMap<String, Node>,
     hole: Option<Box<Node>>,
     ending: Vec<usize>,
     /// Those that end here and are for one AWS operation, or for several of one service.
-    operations: BTreeMap<String, Vec<usize>>,
+    operations: HashMap<String, Vec<usize>>,
     spanning: Vec<usize>,
 }
 

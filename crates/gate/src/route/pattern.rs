@@ -97,7 +97,7 @@ impl Piece {
         matches!(self, Self::Rest | Self::Span(_))
     }
 
-    fn name(&self) -> Option<&str> {
+    pub fn name(&self) -> Option<&str> {
         match self {
             Self::Hole { name, .. } => name.as_deref(),
             Self::Span(name) => Some(name),

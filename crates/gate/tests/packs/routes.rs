@@ -20,6 +20,7 @@ routes = [
   { match = "(POST|DELETE) /r/{owner}/{repo}/(labels|topics/all)", class = "mutate", target = "{owner}/{repo}" },
   { match = "POST /r/{owner}/{repo}/notes", class = "disclose", target = "{owner}/{repo}/notes" },
   { match = "POST /r/{owner}/{repo}/b/{branch...}/rename", class = "irreversible", target = "{owner}/{repo}@{branch}" },
+  { match = "PUT /r/{owner}/{repo}/b/{branch...}", class = "mutate", target = "{owner}/{repo}@{branch}" },
   { match = "PATCH /r/{owner}/{repo}", class = "mutate", target = "{owner}/{repo}" },
   { match = "PATCH /r/{owner}/{repo}", when = { "body.private" = "*" }, unless = { "body.private" = true }, class = "irreversible", target = "{owner}/{repo}" },
   { match = "PUT /{key...}", host = "{bucket...}.store.test", class = "mutate", target = "{bucket}/{key}" },
@@ -108,7 +109,8 @@ allow = ["a:Acme/Widget", "a:o/n@Fix"]"#,
     );
     check(&policy, "", "POST a.test/r/ACME/widget/labels => allowed mutate a:acme/widget");
     assert_eq!(policy.scope.entries().collect::<Vec<_>>(), ["a:Acme/Widget", "a:o/n@Fix"]);
-    check(&policy, "", "POST a.test/r/O/n/b/fix/rename => irreversible a:o/n@fix");
+    check(&policy, "", "PUT a.test/r/O/n/b/Fix => allowed mutate a:o/n@Fix");
+    check(&policy, "", "PUT a.test/r/O/n/b/fix => mutate a:o/n@fix");
 }
 
 #[test]
