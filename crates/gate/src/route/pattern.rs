@@ -152,15 +152,17 @@ impl Piece {
     }
 }
 
-/// Every text that `(a|b)` stands for. Brackets with no `|` are plain text.
+/// Every text that `(a|b)` stands for. Brackets with no `|`, and a `|` with none, are plain text.
 pub fn spellings(text: &str) -> Result<Vec<String>, String> {
     let (mut all, mut rest) = (vec![String::new()], text);
     while let Some((before, after)) = rest.split_once('|') {
-        let unpaired = || format!("write each choice in `{text}` as `(a|b)`, or a `|` as `%7C`");
-        let (fixed, first) = before.rsplit_once('(').ok_or_else(unpaired)?;
-        let (others, tail) = after.split_once(')').ok_or_else(unpaired)?;
+        let Some(((fixed, first), (others, tail))) =
+            before.rsplit_once('(').zip(after.split_once(')'))
+        else {
+            break;
+        };
         if others.contains('(') || first.contains(')') {
-            return Err(unpaired());
+            return Err(format!("choices do not nest; write each in `{text}` as `(a|b)`"));
         }
         let choices = || [first].into_iter().chain(others.split('|')).map(str::trim);
         if all.len() * choices().count() > MOST_SPELLINGS {

@@ -13,6 +13,7 @@ repository = "{owner}/{repo}"
 routes = [
   { match = "GET /**", class = "private-read", repository = "*", fallback = true },
   { match = "DELETE /**", class = "irreversible", fallback = true },
+  { match = "GET /user/sso|7", class = "observe" },
   { match = "GET /me", class = "observe", writers = "owner" },
   { match = "GET /r/{owner}/{repo}/**", class = "private-read" },
   { match = "GET /r/*/*/hooks/**", class = "unknown" },
@@ -34,6 +35,7 @@ fn extended(routes: &str) -> Policy {
 fn holes_choices_hosts_prefixes_and_fallbacks_name_their_requests() {
     let cases = r#"
         GET a.test/me => allowed observe a:me
+        GET a.test/user/sso|7 => allowed observe a:user/sso|7
         DELETE a.test/r/o/n => irreversible a:r/o/n
         DELETE a.test/r/o/n/labels => mutate a:o/n
         POST a.test/api/r/o/n/topics/all => mutate a:o/n
@@ -146,7 +148,7 @@ routes = [{ match = "PUT /p/{id}/files/{file}", class = "mutate", target = "{id}
 fn a_wrong_route_is_an_error_that_says_what_to_write() {
     let cases = [
         ("match = 'GET /{a...}/x/**'", "one `**` or"),
-        ("match = 'GET /a|b'", "(a|b)"),
+        ("match = 'GET /(a|(b|c))'", "(a|b)"),
         ("match = []", "matches nothing"),
         ("match = 'GET /', target = '{id}'", "the path does not have"),
         ("match = 'GET /', target = '{body.a[0]}'", "a dot between keys"),
