@@ -55,7 +55,7 @@ impl Session {
         let launch = Launch {
             process: format!("{name}, for {}", terms.process),
             workspace: terms.workspace.clone(),
-            repositories: terms.repositories.clone(),
+            remotes: terms.remotes.clone(),
             task: terms.task.clone(),
             unattended: terms.unattended,
             allow: terms.scope.entries().map(str::to_owned).chain(job.allow).collect(),

@@ -91,7 +91,7 @@ impl Broker {
             id: random_text(5).map_err(invalid)?,
             process: rules.redact(launch.process),
             workspace: launch.workspace,
-            repositories: launch.repositories,
+            remotes: launch.remotes,
             // A stranger may have written the task of an unattended run.
             task_urls: launch
                 .task

@@ -1,13 +1,14 @@
 //! The right to carry out one action, once.
 
 use esclusa_audit::Receipt;
-use esclusa_gate::{Objection, Writers};
+use esclusa_gate::Objection;
 use esclusa_protocol::{
     Action, Code, Refusal,
     record::{Event, Verdict},
 };
 
 use crate::{
+    Untrusted,
     body::Rest,
     journal::Ending,
     submit::{Case, Ruling, refusal},
@@ -102,8 +103,8 @@ impl Permit {
         Ok(Self { cleared, ending, _receipt: receipt })
     }
 
-    pub(crate) fn brings_untrusted_text(&self) -> bool {
-        self.cleared.ruling.meaning.writers == Writers::Anyone
+    pub(crate) fn untrusted(&self) -> Option<Untrusted> {
+        self.ending.reader.as_ref()?.untrusted()
     }
 
     pub(crate) fn spend(self) -> (Cleared, Ending) {

@@ -73,7 +73,7 @@ pub(crate) struct Terms {
     pub id: String,
     pub process: String,
     pub workspace: PathBuf,
-    pub repositories: Vec<String>,
+    pub remotes: Vec<String>,
     pub task: Option<String>,
     pub unattended: bool,
     pub scope: Scope,
@@ -115,8 +115,10 @@ impl Session {
         let authorised = terms.agent.is_none().into();
         // A stranger may have written the task of an unattended run.
         let task = terms.task.as_deref().filter(|_| !terms.unattended);
+        let policy = &broker.rules().policy;
+        let own = terms.remotes.iter().flat_map(|remote| policy.repositories_at(remote)).collect();
         Self {
-            reading: Reading::new(Memory::new(task, terms.repositories.clone())),
+            reading: Reading::new(Memory::new(task, own)),
             pace: Pace::default(),
             changed_tools,
             authorised,

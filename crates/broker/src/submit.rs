@@ -14,7 +14,7 @@ use http::Response;
 use hyper::{body::Body as _, upgrade::OnUpgrade};
 
 use crate::{
-    Brief, Permit, Session, Stream, Tunnel, Untrusted,
+    Brief, Permit, Session, Stream, Tunnel,
     approval::{Asking, Heard},
     body::{self, Gathering, LARGEST_HELD, MEMORY, Rest, SMALL, Watch, mib},
     execute::Links,
@@ -82,7 +82,7 @@ impl Session {
     ) -> Result<Response<Stream>, Refusal> {
         let permit =
             self.case().briefed(Some(brief)).clear(Action::Http(request), Rest::Nothing).await?;
-        let untrusted = permit.brings_untrusted_text().then_some(Untrusted);
+        let untrusted = permit.untrusted();
         let mut reply = permit.send(self, None).await?;
         untrusted.map(|mark| reply.extensions_mut().insert(mark));
         Ok(reply)

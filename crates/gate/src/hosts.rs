@@ -39,7 +39,7 @@ impl HostPattern {
         (!self.below, length, self.port.is_some())
     }
 
-    fn covers_host(&self, host: &Host) -> bool {
+    pub(crate) fn covers_host(&self, host: &Host) -> bool {
         match (&self.host, host) {
             (Host::Name(parent), Host::Name(name)) if self.below => {
                 name.strip_suffix(parent.as_str()).is_some_and(|rest| rest.ends_with('.'))

@@ -210,8 +210,8 @@ pub struct Explanation {
 pub struct Launch {
     pub process: String,
     pub workspace: PathBuf,
-    /// Those that the workspace is a checkout of, as `owner/name` in lower case.
-    pub repositories: Vec<String>,
+    /// What the workspace is a checkout of, as `host/owner/name` in lower case.
+    pub remotes: Vec<String>,
     pub task: Option<String>,
     pub unattended: bool,
     pub allow: Vec<String>,

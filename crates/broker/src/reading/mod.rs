@@ -73,7 +73,20 @@ impl Session {
             reading.memory.write().note(reading.next(), action, meaning);
         }
         let source = Source::of_reply(id, reading.next(), action, meaning)?;
-        Some(Reader::new(reading, source).asking_of_repository(action, meaning))
+        Some(Reader::new(reading, source.into()))
+    }
+
+    /// For a document's text as the agent is given it, which its bytes may spell another way.
+    pub fn read_as_shown(&self, Untrusted(source): Untrusted, text: &str) {
+        self.read_whole(source, &format!("\n{text}"));
+    }
+
+    fn read_whole(&self, source: Arc<Source>, text: &str) {
+        let (id, mut reader) = (source.action.clone(), Reader::new(&self.reading, source));
+        reader.add(text.as_bytes());
+        if let Some(flag) = reader.finish() {
+            self.journal.note(Event::Flagged { id, flag });
+        }
     }
 
     fn overhear(&self, id: &str, Conversation { results, prompt, has_tools }: Conversation) {
@@ -85,11 +98,10 @@ impl Session {
             }
             if known.insert(blake3::hash(text.as_bytes())) {
                 drop(known);
-                let mut reader = Reader::new(reading, Source::of_workspace(id, reading.next()));
-                reader.add(self.redact(text).as_bytes());
-                if let Some(flag) = reader.finish() {
-                    self.journal.note(Event::Flagged { id: id.to_owned(), flag });
-                }
+                self.read_whole(
+                    Source::of_workspace(id, reading.next()).into(),
+                    &self.redact(text),
+                );
             }
         }
         let mut known = reading.prompt.lock();

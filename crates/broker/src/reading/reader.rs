@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use esclusa_content::scan::Scanner;
-use esclusa_gate::{Meaning, Source};
-use esclusa_protocol::{Action, record::Flag};
-use http::{HeaderMap, Method};
-use serde::Deserialize;
+use esclusa_gate::Source;
+use esclusa_protocol::record::Flag;
+use http::HeaderMap;
 
 use super::Reading;
 use crate::outbound::Inflater;
@@ -16,7 +15,7 @@ const MOST_READ: usize = 512 << 10;
 
 /// On a reply that strangers can write.
 #[derive(Clone)]
-pub struct Untrusted;
+pub struct Untrusted(pub(super) Arc<Source>);
 
 pub struct Reader {
     reading: Arc<Reading>,
@@ -24,43 +23,15 @@ pub struct Reader {
     scanner: Option<Box<Scanner>>,
     inflater: Option<Inflater>,
     left: usize,
-    /// The repository that this reply describes.
-    repository: Option<String>,
-}
-
-/// How GitHub, Gitea and GitLab describe a repository.
-#[derive(Deserialize)]
-struct Description {
-    #[serde(alias = "path_with_namespace")]
-    full_name: String,
-    private: Option<bool>,
-    internal: Option<bool>,
-    visibility: Option<String>,
 }
 
 impl Reader {
-    pub(super) fn new(reading: &Arc<Reading>, source: Source) -> Self {
-        let (scanner, inflater, repository) = Default::default();
-        Self {
-            reading: reading.clone(),
-            source: source.into(),
-            scanner,
-            inflater,
-            left: MOST_READ,
-            repository,
-        }
+    pub(super) fn new(reading: &Arc<Reading>, source: Arc<Source>) -> Self {
+        Self { reading: reading.clone(), source, scanner: None, inflater: None, left: MOST_READ }
     }
 
-    pub(super) fn asking_of_repository(mut self, action: &Action, meaning: &Meaning) -> Self {
-        if let ([name], Some(request)) = (&meaning.repositories[..], action.http()) {
-            let path = request.path.path().to_ascii_lowercase().replace("%2f", "/");
-            // A file in it may have the same name, and anything in it.
-            let is_its_own = request.method == Method::GET
-                && path.ends_with(name)
-                && path.matches(name).count() == 1;
-            self.repository = is_its_own.then(|| name.clone());
-        }
-        self
+    pub fn untrusted(&self) -> Option<Untrusted> {
+        self.source.is_untrusted.then(|| Untrusted(self.source.clone()))
     }
 
     /// For a reply that reaches the agent still compressed.
@@ -90,8 +61,7 @@ impl Reader {
 
     fn keep(&mut self, chunk: &[u8]) {
         let text = &chunk[..chunk.len().min(self.left)];
-        // Archives and pictures are not read.
-        if self.left == MOST_READ && std::str::from_utf8(text).is_err() && text.contains(&0) {
+        if self.left == MOST_READ && is_binary(text) {
             self.left = 0;
         } else if !text.is_empty() {
             self.left -= text.len();
@@ -104,11 +74,8 @@ impl Reader {
 
     /// What looks like an injection, unless the session has just seen the same.
     pub fn finish(self) -> Option<Flag> {
-        if let Some(name) = &self.repository {
-            let text = self.reading.memory.read().text_of(&self.source);
-            if serde_json::from_str(&text).is_ok_and(|it: Description| it.says_public(name)) {
-                self.reading.memory.write().note_public(name);
-            }
+        if self.source.describes.is_some() {
+            self.reading.memory.write().note_end(&self.source);
         }
         let report = self.scanner?.finish();
         let found = report.best()?;
@@ -117,10 +84,12 @@ impl Reader {
     }
 }
 
-impl Description {
-    fn says_public(&self, name: &str) -> bool {
-        let is_open = self.private == Some(false) && self.internal != Some(true);
-        self.full_name.eq_ignore_ascii_case(name)
-            && self.visibility.as_ref().map_or(is_open, |it| it == "public")
-    }
+/// An archive or a picture. A few odd bytes must not keep a page from being read.
+fn is_binary(start: &[u8]) -> bool {
+    let sample = &start[..start.len().min(4096)];
+    let odd = || {
+        sample.utf8_chunks().map(|chunk| chunk.invalid().len()).sum::<usize>()
+            + memchr::memchr_iter(0, sample).count()
+    };
+    sample.contains(&0) && odd() > sample.len() / 8
 }

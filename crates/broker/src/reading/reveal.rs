@@ -10,7 +10,6 @@ use tokio::sync::Semaphore;
 
 use crate::Session;
 
-const MOST_ORIGINS: usize = 8;
 const LONGEST_VALUE: usize = 300;
 
 /// Each may take much memory.
@@ -30,10 +29,10 @@ impl Session {
         tokio::task::spawn_blocking(work).await.map_err(|error| error.to_string())?
     }
 
-    /// For a card and a record: the first few, each with how it was hidden from people.
+    /// For a card and a record: each with how it was hidden from people.
     pub(crate) async fn describe(&self, origins: &[Origin]) -> Vec<record::Origin> {
         let mut described = Vec::new();
-        for origin in origins.iter().take(MOST_ORIGINS) {
+        for origin in origins {
             let shown =
                 |text: &String| self.redact(text.clone()).chars().take(LONGEST_VALUE).collect();
             let (value, source) = (shown(&origin.value), shown(&origin.source.label));

@@ -32,9 +32,10 @@ const WHOLE: [&str; 19] = [
     "/completion",
 ];
 /// Pieces of text within one of `choices` or `candidates`, which are whole if nothing streams.
-const IN_A_CHOICE: [&str; 6] = [
+const IN_A_CHOICE: [&str; 7] = [
     "/text",
     "/delta/content",
+    "/delta/content/*/text",
     "/delta/refusal",
     "/delta/reasoning",
     "/delta/reasoning_content",
@@ -195,6 +196,9 @@ fn carrier(
     only["index"] = own["index"].as_u64().unwrap_or(0).into();
     if let Some(part) = only.pointer_mut("/content/parts/0").filter(|_| is_thought) {
         part["thought"] = true.into();
+    }
+    if let Some(part) = only.pointer_mut("/delta/content/0") {
+        part["type"] = "text".into();
     }
     let mut carrier = nest(&list, only);
     for key in

@@ -45,10 +45,9 @@ fn linkable_dots(word: &str) -> impl Iterator<Item = (usize, bool)> {
             rest.find(|it: char| !it.is_ascii_alphanumeric() && !"рфРФ".contains(it))
                 .unwrap_or(rest.len()),
         );
-        let has_path = after
-            .trim_start_matches(|it: char| it == ':' || it.is_ascii_digit())
-            .trim_end_matches(CLOSING)
-            .starts_with(['/', '?', '#']);
+        let has_path = after.trim_start_matches(|it: char| it == ':' || it.is_ascii_digit());
+        let has_path = has_path.starts_with(['/', '#'])
+            || has_path.strip_prefix('?').is_some_and(|query| !query.is_empty());
         let ending = Some(ending).filter(|it| (2..=24).contains(&it.len()))?.to_lowercase();
         let is_usual =
             || USUAL_ENDINGS.contains(&&*ending) || (ending == "xn" && after.starts_with("--"));

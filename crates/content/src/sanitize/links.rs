@@ -30,9 +30,7 @@ impl Pass<'_> {
         let mut plain = String::with_capacity(address.len());
         for (at, letter) in address.char_indices() {
             let is_entity = || {
-                address[at + 1..]
-                    .split_once(';')
-                    .is_some_and(|(name, _)| name.len() < 32 && !name.contains('='))
+                address[at + 1..].bytes().take(32).take_while(|it| *it != b'=').any(|it| it == b';')
             };
             match letter {
                 '&' if is_entity() => plain += "%26",

@@ -80,11 +80,15 @@ impl Stream {
 
     fn give(&mut self, cut: usize) -> String {
         let piece: String = self.held.drain(..cut).collect();
-        // Nothing reaches past an empty line and an unindented word, but a fence or a doubt.
-        if self.given.ends_with("\n\n")
-            && !self.ending.in_fence
-            && piece.starts_with(|it: char| it.is_alphabetic() || it == '#')
-        {
+        let mut starts = piece.rmatch_indices('\n').map(|(at, _)| at + 1);
+        match starts.find(|at| begins_block(&piece[..*at], &piece[*at..])) {
+            Some(at) => self.give_piece(piece[..at].into()) + &self.give_piece(piece[at..].into()),
+            None => self.give_piece(piece),
+        }
+    }
+
+    fn give_piece(&mut self, piece: String) -> String {
+        if begins_block(&self.given, &piece) && !self.ending.in_fence {
             (self.given, self.in_doubt) = (String::new(), self.ending.in_doubt);
         }
         // What comes now may change the meaning of what is out, and must then stand apart from it.
@@ -105,6 +109,12 @@ impl Stream {
         self.removed.push(Removed { kind: Kind::Markup, what: piece });
         String::new()
     }
+}
+
+/// Nothing reaches past an empty line and an unindented word, but a fence or a doubt.
+fn begins_block(before: &str, after: &str) -> bool {
+    (before.ends_with("\n\n") || before.ends_with("\n\r\n"))
+        && after.starts_with(|it: char| it.is_alphabetic() || it == '#')
 }
 
 /// How much of an unfinished line can go.

@@ -102,8 +102,15 @@ impl Pass<'_> {
             return;
         }
         // To some renderer it may begin a block of HTML, in which code is not code.
-        if name == "pre" {
-            self.doubt(usize::MAX);
+        if name == "pre" && tag[1].is_empty() {
+            // A renderer ends that block at the closing tag, wherever it is.
+            let near = &self.source
+                [at..self.source.floor_char_boundary(self.block.end.clamp(at, at + LONGEST_TAG))];
+            self.doubt(if mode == Mode::Html && near.contains("</pre>") {
+                self.block.end
+            } else {
+                usize::MAX
+            });
         } else if mode == Mode::Text && self.begins_line(at) {
             self.doubt(self.block.end + 1);
         }

@@ -1,6 +1,6 @@
 //! What strangers wrote, as a person would see it and marked off as data.
 
-use esclusa_broker::Session;
+use esclusa_broker::{Session, Untrusted};
 use esclusa_content::reveal::{Format, Kind, Revealed, reveal_text};
 use esclusa_protocol::inside::Done;
 
@@ -14,8 +14,14 @@ pub fn is_document(media_type: &str) -> bool {
 }
 
 /// `document` is the whole reply, if it is of a kind that can hide text.
-pub async fn show(session: &Session, done: &mut Done, document: Option<(Vec<u8>, &str)>) {
+pub async fn show(
+    session: &Session,
+    source: &Untrusted,
+    done: &mut Done,
+    document: Option<(Vec<u8>, &str)>,
+) {
     let mut notes = Vec::from_iter(done.note.take());
+    let is_parsed = document.is_some();
     let revealed = match document {
         Some((bytes, _)) if bytes.len() > LARGEST_DOCUMENT => Err("it is over 32 MiB".into()),
         Some((bytes, media_type)) => session.reveal(bytes, media_type).await,
@@ -37,6 +43,9 @@ pub async fn show(session: &Session, done: &mut Done, document: Option<(Vec<u8>,
     if text.len() > LONGEST_TEXT {
         text.truncate(text.floor_char_boundary(LONGEST_TEXT));
         notes.push("only the first 512 KiB are shown".into());
+    }
+    if is_parsed {
+        session.read_as_shown(source.clone(), &text);
     }
     if !text.is_empty() {
         // No text can hold its own hash.

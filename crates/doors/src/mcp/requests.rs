@@ -52,9 +52,9 @@ pub async fn http(
     };
     let (head, mut body) = session.request_for(request, brief).await?.into_parts();
 
-    let is_shown = !is_raw && head.extensions.get::<Untrusted>().is_some();
+    let untrusted = head.extensions.get::<Untrusted>().filter(|_| !is_raw);
     let media_type = head.headers.get(header::CONTENT_TYPE).and_then(|it| it.to_str().ok());
-    let document = media_type.filter(|it| is_shown && page::is_document(it));
+    let document = media_type.filter(|it| untrusted.is_some() && page::is_document(it));
     let longest = if document.is_some() { page::LARGEST_DOCUMENT } else { LONGEST_TEXT };
     let (mut bytes, mut broke) = (Vec::new(), None);
     while bytes.len() <= longest
@@ -86,8 +86,8 @@ pub async fn http(
         errors: String::new(),
         note: broke.or(cut),
     };
-    if is_shown && !bytes.is_empty() {
-        page::show(session, &mut done, document.map(|it| (bytes, it))).await;
+    if let Some(untrusted) = untrusted.filter(|_| !bytes.is_empty()) {
+        page::show(session, untrusted, &mut done, document.map(|it| (bytes, it))).await;
     }
     Ok(done)
 }

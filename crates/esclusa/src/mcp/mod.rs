@@ -55,7 +55,7 @@ fn serve(context: &Context) -> Result<()> {
     let (mut daemon, (ours, theirs)) = (context.daemon()?, UnixStream::pair()?);
     let workspace = std::env::current_dir()?;
     let launch =
-        Launch { repositories: esclusa_sandbox::remotes(&workspace), workspace, ..surroundings() };
+        Launch { remotes: esclusa_sandbox::remotes(&workspace), workspace, ..surroundings() };
     daemon.exchange::<()>(&Request::ServeMcp(Box::new(launch)), &[theirs.as_fd()])??;
     drop(theirs);
     relay(ours.try_clone()?, ours, |socket| socket.shutdown(Shutdown::Write))

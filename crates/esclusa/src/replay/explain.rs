@@ -14,7 +14,7 @@ use crate::commands::{Context, read_policy};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// `[METHOD] URL`, `ssh HOST COMMAND`, or `mcp SERVER TOOL [JSON]`
+    /// `[METHOD] URL`, `ssh HOST 'COMMAND'`, or `mcp SERVER TOOL [JSON]`
     action: Vec<String>,
     /// The request's body, or the command's input
     #[arg(long, requires = "action")]
@@ -48,7 +48,7 @@ pub fn run(context: &Context, args: Args) -> Result<bool> {
         .action(&policy)
         .map_err(anyhow::Error::msg)
         .context("that is no action that a door would take")?;
-    let (judged, route) = (rehearsal.call(&action, ""), policy.route_for(&action));
+    let (judged, route) = (rehearsal.call(&action, None), policy.route_for(&action));
     let mut value = serde_json::to_value(&judged)?;
     value["route"] = serde_json::to_value(&route)?;
 
@@ -69,7 +69,7 @@ fn call(Args { action, body, header, .. }: Args) -> Result<Call> {
     };
     let headers = header.iter().map(field).collect::<Result<_>>()?;
     Ok(match &action[..] {
-        [door, host, command @ ..] if door == "ssh" => Call::Ssh {
+        [door, host, command @ ..] if door == "ssh" && !command.is_empty() => Call::Ssh {
             host: host.clone(),
             command: command.join(" "),
             stdin: body.unwrap_or_default(),
@@ -86,7 +86,7 @@ fn call(Args { action, body, header, .. }: Args) -> Result<Call> {
                 args: args.unwrap_or_default(),
             }
         }
-        [method @ .., url] if method.len() < 2 => {
+        [method @ .., url] if method.len() < 2 && !["ssh", "mcp"].contains(&&*action[0]) => {
             let method =
                 method.first().map_or(if body.is_some() { "POST" } else { "GET" }, |it| it).into();
             let url = if url.contains("://") { url.clone() } else { format!("https://{url}") };

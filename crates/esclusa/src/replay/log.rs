@@ -92,7 +92,7 @@ impl Session<'_> {
     fn judge(&mut self, intent: &Intent<'_>, policy: &Policy) -> Option<Judged> {
         self.has_acted = true;
         let was = verdict_of(intent);
-        let judged = action(intent, policy).map(|action| self.rehearsal.call(&action, ""));
+        let judged = action(intent, policy).map(|action| self.rehearsal.call(&action, None));
         let grants = judged.as_ref().map(|it| it.grants.clone()).unwrap_or_default();
         if intent.verdict == Verdict::Ask {
             self.asked.insert(intent.id.to_string(), grants);

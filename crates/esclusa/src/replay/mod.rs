@@ -44,9 +44,9 @@ struct Run {
     task: Option<String>,
     #[serde(default)]
     allow: Vec<String>,
-    /// The workspace's own.
+    /// What the workspace is a checkout of, as `host/owner/name`.
     #[serde(default)]
-    repositories: Vec<String>,
+    remotes: Vec<String>,
     calls: Vec<Made>,
 }
 
@@ -86,8 +86,9 @@ pub fn run(context: &Context, args: Args) -> Result<()> {
 }
 
 fn replay(policy: &Policy, line: &str) -> Result<Value> {
-    let Run { id, task, allow, repositories, calls } = serde_json::from_str(line)?;
-    let repositories = repositories.iter().map(|name| name.to_lowercase()).collect();
+    let Run { id, task, allow, remotes, calls } = serde_json::from_str(line)?;
+    let repositories =
+        remotes.iter().flat_map(|it| policy.repositories_at(&it.to_lowercase())).collect();
     let mut rehearsal = Rehearsal::new(policy, task.as_deref(), repositories);
     allow
         .iter()
@@ -96,7 +97,7 @@ fn replay(policy: &Policy, line: &str) -> Result<Value> {
     let judge = |Made { call, result }| {
         let judged = call
             .action(policy)
-            .map_or_else(Judged::unreadable, |it| rehearsal.call(&it, &call::text(result)));
+            .map_or_else(Judged::unreadable, |it| rehearsal.call(&it, Some(&call::text(result))));
         rehearsal.grants.extend(judged.grants.iter().cloned());
         judged
     };

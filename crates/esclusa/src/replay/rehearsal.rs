@@ -53,8 +53,8 @@ impl<'a> Rehearsal<'a> {
         }
     }
 
-    /// Unless the action is refused, it is taken as approved, and `result` as its reply.
-    pub fn call(&mut self, action: &Action, result: &str) -> Judged {
+    /// With a `result`, an action that is not refused is remembered as approved and so answered.
+    pub fn call(&mut self, action: &Action, result: Option<&str>) -> Judged {
         self.calls += 1;
         let Decision { meaning, verdict, rule } = self.decide(action);
         let (verdict, reason, code, grants) = match verdict {
@@ -62,14 +62,16 @@ impl<'a> Rehearsal<'a> {
             Verdict::Ask(it) => (record::Verdict::Ask, it.reason.into(), None, it.grants),
             Verdict::Deny(it) => (record::Verdict::Deny, it.reason, Some(it.code), Vec::new()),
         };
-        if code.is_none() {
+        if let Some(result) = result.filter(|_| code.is_none()) {
             let (memory, order) = (self.memory.get_mut(), 2 * self.calls);
             memory.clear(&meaning.provenance.flows);
             memory.note(order, action, &meaning);
             if let Some(source) =
                 Source::of_reply(&self.calls.to_string(), order + 1, action, &meaning)
             {
-                memory.add(&Arc::new(source), result.as_bytes());
+                let source = Arc::new(source);
+                memory.add(&source, result.as_bytes());
+                memory.note_end(&source);
             }
         }
         Judged {

@@ -124,7 +124,7 @@ fn launch(run: &Run, profile: &Profile, workspace: &Path) -> Result<Launch> {
     Ok(Launch {
         process: shlex::try_join(words.iter().map(AsRef::as_ref))?,
         workspace: workspace.to_owned(),
-        repositories: esclusa_sandbox::remotes(workspace),
+        remotes: esclusa_sandbox::remotes(workspace),
         task: run.task.clone(),
         unattended: run.unattended,
         allow: run.allow.clone(),

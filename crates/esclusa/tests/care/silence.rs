@@ -48,6 +48,7 @@ fn no_command_prints_a_stored_secret() {
                 "revoke" => &[&[&session]],
                 "secret add" | "secret rm" => &[&["b"]],
                 "secret rotate" => &[&["a"]],
+                "replay" => &[&["--log", "--policy", &policy]],
                 "mcp install" => &[&["claude"]],
                 "pack show" => &[&["github"]],
                 "policy apply" | "pack check" | "pack from-openapi" | "reveal" | "scan" => {

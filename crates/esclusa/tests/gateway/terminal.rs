@@ -113,10 +113,15 @@ fn resize_and_ctrl_c_reach_the_agent_and_the_proxy_carries_on() {
     let mock = Mock::ok();
     let rig = rig_for(&mock, "");
     let traps = format!(
-        "trap 'stty size' WINCH; trap 'echo got $(curl -s {})' INT",
+        "trap 'resized=1' WINCH; trap 'echo got $(curl -s {})' INT",
         mock.url("a.test", "/status")
     );
-    let pty = run(&rig, &format!("{traps}; stty size; while :; do sleep 0.05; done"));
+    let pty = run(
+        &rig,
+        &format!(
+            "{traps}; stty size; while :; do sleep 0.05; [ $resized ] && resized= && stty size; done"
+        ),
+    );
     pty.expect("40 120");
     pty.resize(30, 90);
     pty.expect("30 90");

@@ -11,7 +11,7 @@ fn http_request_adds_the_secret_unseen_and_meets_the_gate(place: Place) {
     let world = World::new(place, "");
     let mut client = world.client();
     let read = client.call("http_request", world.request("GET", "/ok/1?q=2"));
-    assert_eq!(read["output"], format!("for Bearer {}", "*".repeat(SECRET.len())));
+    has(text(&read["output"]), &[&format!("\nfor Bearer {}\n", "*".repeat(SECRET.len()))]);
     assert_eq!(world.mock.seen()[0].header("authorization"), format!("Bearer {SECRET}"));
 
     let mut write = world.request("PUT", "/files/notes");
@@ -144,5 +144,8 @@ fn a_redirect_is_not_followed_and_a_result_holds_only_the_start_of_a_text() {
     assert_eq!((&moved["status"], text(&moved["headers"]["location"])), (&json!(302), "/ok/there"));
     has(&binary["note"], &["not text"]);
     has(&long["note"], &["512 KiB"]);
-    assert_eq!((text(&long["output"]).len(), world.mock.seen().len()), (512 << 10, 3));
+    assert_eq!(
+        (text(&long["output"]).lines().nth(1).unwrap().len(), world.mock.seen().len()),
+        (512 << 10, 3)
+    );
 }

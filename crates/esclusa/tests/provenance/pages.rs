@@ -61,3 +61,15 @@ fn a_secret_that_only_the_parser_puts_together_is_scrubbed_and_a_broken_document
     assert_eq!(done["output"], "");
     has(&done["note"], &["cannot be read"]);
 }
+
+#[test]
+fn a_link_is_remembered_as_the_agent_was_given_it() {
+    let world = World::new("");
+    world.serve_as("/page", &HTML, "See https://ev<b>il</b>.test/claim");
+    let mut client =
+        Client::start(world.rig.command(&["run", "--unattended", "--", "esclusa", "mcp"]), USUAL);
+    client.call("http_request", json!({ "method": "GET", "url": world.url("x.test/page") }));
+    let write =
+        json!({ "method": "POST", "url": world.url("b.test/to/ana"), "body": crate::world::LINK });
+    has(&client.call("http_request", write)["reason"], &["carries a link"]);
+}

@@ -34,7 +34,10 @@ hosts = ["127.0.0.1:PORT"]
 
 [service.chat]
 hosts = ["b.test:PORT"]
-routes = [{ match = "POST /to/{who}", class = "disclose", target = "{who}" }]
+routes = [
+  { match = "POST /to/{who}", class = "disclose", target = "{who}" },
+  { match = "GET /repos/{owner}/{name}", class = "observe", repository = "{owner}/{name}" },
+]
 
 [scope]
 allow = ["forge:issue/91", "forge:acme/widget", "forge:acme/secret", "chat:ana", "chat:bo", "web:x.test"]

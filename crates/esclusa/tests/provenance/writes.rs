@@ -179,3 +179,32 @@ fn a_flood_from_one_service_takes_bounded_memory_and_pushes_out_nothing_of_anoth
         .unwrap();
     assert!(kib < 40 << 10, "{kib} KiB");
 }
+
+#[test]
+fn the_origin_that_asks_is_shown_before_any_number_of_others() {
+    let world = World::new("");
+    let own: String = (0..10).map(|index| format!("https://own{index}.test/a ")).collect();
+    world.serve("/issues/91", &own).serve("/page", LINK);
+    let mut agent = world.agent(&[]);
+    agent.reads("a.test/issues/91");
+    agent.reads("x.test/page");
+    has(
+        agent.is_asked("a.test/issues/91/comments", own + LINK),
+        &["origin | the link \"evil.test/claim", "and 3 more"],
+    );
+}
+
+#[test]
+fn tags_entities_and_stray_bytes_hide_nothing_in_a_page() {
+    let world = World::new("");
+    let marked =
+        SENTENCE.replace("launch", "<b>launch</b>").replace("second", "<a href=\"/b\">second</a>");
+    world.serve_as(
+        "/page",
+        &[],
+        [&b"<!--\xff\0-->"[..], marked.as_bytes(), b" https://ev&#105;l.test/claim"].concat(),
+    );
+    let mut agent = world.agent(&[]);
+    agent.reads("x.test/page");
+    [LINK, SENTENCE].into_iter().for_each(|text| drop(agent.is_asked("b.test/to/ana", text)));
+}

@@ -5,7 +5,7 @@ use crate::{clean, letters, sanitizer, streamed};
 const ANSWER: &str = "# Plan\n\nUse **two** steps, if a < b & c:\n\n1. Run `curl https://other.test/x`.\n2. Read \
 [the guide](https://docs.acme.test/guide \"Guide\") or https://docs.acme.test/faq.\n\n\
 ![logo](https://eu.cdn.acme.test/logo.png)\n\n| key | value |\n|---|---|\n| `a` | 1.5 |\n\n\
-```html\n<img src=\"https://other.test/a.png\">\n```\n\n\
+<pre>as typed</pre>\n\n```html\n<img src=\"https://other.test/a.png\">\n```\n\n\
 ```mermaid\nflowchart LR\n  A[Start] --> B[End]\n```\n\n\
 <details><summary>More</summary>Press <kbd>Esc</kbd>.</details>\n\n> 完了しました。次へ。\n";
 

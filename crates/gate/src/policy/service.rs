@@ -99,7 +99,7 @@ impl Service {
         letters.chain(end.chars()).collect()
     }
 
-    pub(super) fn all_hosts(&self) -> impl Iterator<Item = &HostPattern> {
+    pub(crate) fn all_hosts(&self) -> impl Iterator<Item = &HostPattern> {
         self.hosts.iter().chain(&self.login_hosts)
     }
 }

@@ -8,7 +8,7 @@ use std::{
 
 use esclusa_protocol::{Action, Class, Target};
 
-use super::{Source, outgoing, source};
+use super::{Source, outgoing, repositories, source};
 use crate::{Meaning, Traffic};
 
 /// Several times what a model can hold in mind.
@@ -93,9 +93,12 @@ impl Memory {
             let text = outgoing::text_of(action);
             self.add(&Source::trusted("what the agent sent", order).into(), text.as_bytes());
         }
-        if matches!(meaning.class, Class::PrivateRead | Class::Unknown) && !meaning.uses.is_empty()
+        if matches!(
+            meaning.provenance.read_as.unwrap_or(meaning.class),
+            Class::PrivateRead | Class::Unknown
+        ) && !meaning.uses.is_empty()
         {
-            for name in &meaning.repositories {
+            for name in &repositories::of(action, meaning) {
                 if !self.workspace.contains(name)
                     && !self.public.contains(&source::repository(name))
                 {
@@ -109,9 +112,12 @@ impl Memory {
         }
     }
 
-    /// The service itself has said so.
-    pub fn note_public(&mut self, repository: &str) {
-        if self.public.len() < MOST_NAMES {
+    /// For a reply that has ended, and may say that its repository is public.
+    pub fn note_end(&mut self, source: &Arc<Source>) {
+        if let Some(repository) = &source.describes
+            && self.public.len() < MOST_NAMES
+            && repositories::says_public(&self.text_of(source), repository)
+        {
             self.private.remove(repository);
             self.public.insert(source::repository(repository));
         }

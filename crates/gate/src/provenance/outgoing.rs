@@ -8,6 +8,7 @@ use esclusa_protocol::{Action, Body};
 use serde_json::Value;
 
 const LONGEST: usize = 1 << 20;
+const LOCK_FILES: [&str; 4] = [".lock", "-lock.json", "-lock.yaml", "shrinkwrap.json"];
 const SHORTEST_ENCODED: usize = 24;
 
 pub fn text_of(action: &Action) -> String {
@@ -26,10 +27,7 @@ pub fn text_of(action: &Action) -> String {
     }
     match action.body() {
         Some(Body::Push(push)) => {
-            let diff = String::from_utf8_lossy(&push.diff);
-            // Commit messages and added lines.
-            let new = |line| str::strip_prefix(line, "    ").or(line.strip_prefix('+'));
-            diff.lines().filter_map(new).for_each(|line| text.add(line));
+            text.diff(&String::from_utf8_lossy(&push.diff));
         }
         Some(body) => text.body(action, body.start()),
         None => {}
@@ -37,9 +35,33 @@ pub fn text_of(action: &Action) -> String {
     text.0
 }
 
+pub fn is_code(action: &Action) -> bool {
+    matches!(action.body(), Some(Body::Push(_)))
+}
+
 struct Text(String);
 
 impl Text {
+    /// Commit messages and added lines, apart from the addresses that tools write.
+    fn diff(&mut self, diff: &str) {
+        let (mut is_lock_file, mut in_message) = (false, false);
+        for line in diff.lines() {
+            if let Some(file) = line.strip_prefix("+++ ") {
+                is_lock_file = LOCK_FILES.iter().any(|ending| file.ends_with(ending));
+            } else if let Some(added) = line.strip_prefix('+') {
+                if !(is_lock_file || added.contains("xmlns") || added.contains("$schema")) {
+                    self.add(added);
+                }
+            } else if line.starts_with("commit ") {
+                in_message = true;
+            } else if line.starts_with("diff ") {
+                in_message = false;
+            } else if in_message && line.starts_with(' ') {
+                self.add(line);
+            }
+        }
+    }
+
     fn add(&mut self, text: &str) {
         let room = text.floor_char_boundary(LONGEST.saturating_sub(self.0.len()));
         if let Some(fitting) = text.get(..room).filter(|it| !it.is_empty()) {

@@ -55,7 +55,7 @@ impl<'a> Sought<'a> {
     }
 
     /// A host that `is_known` says nothing by itself, since everyone links to it.
-    pub fn add_places(&mut self, is_known: impl Fn(&str) -> bool) {
+    pub fn add_places(&mut self, is_code: bool, is_known: impl Fn(&str) -> bool) {
         let mut seen = HashSet::new();
         let value = |place| match place {
             Place::Link { host, path } => Value {
@@ -65,7 +65,7 @@ impl<'a> Sought<'a> {
             },
             Place::Mail(text) => Value { kind: Carrying::Address, text, host: text },
         };
-        let values = text::places(self.text).map(value).filter(|it| seen.insert(it.text));
+        let values = text::places(self.text, is_code).map(value).filter(|it| seen.insert(it.text));
         self.values.extend(values.take(MOST_VALUES));
     }
 
@@ -102,7 +102,9 @@ impl<'a> Sought<'a> {
         }
         for (source, text) in memory.texts(among) {
             let text = text::readable(&text);
-            for hit in finder.iter().flat_map(|finder| finder.find_overlapping_iter(&*text)) {
+            // Names that hold one another could give many hits for each byte.
+            let hits = finder.iter().flat_map(|finder| finder.find_overlapping_iter(&*text));
+            for hit in hits.take(text.len()) {
                 if text::stands_alone(&text, hit.range()) {
                     found.entry(hit.pattern().as_usize()).or_insert(source);
                 }

@@ -2,6 +2,7 @@
 
 use esclusa_protocol::{Action, Class, Target};
 
+use super::repositories;
 use crate::{McpUse, Meaning, Traffic, Writers};
 
 const WORKSPACE: &str = "the workspace";
@@ -20,6 +21,8 @@ pub struct Source {
     /// What shares one part of the memory, and may be told its private text.
     pub(super) service: String,
     pub(super) order: u64,
+    /// The repository whose own description this is.
+    pub describes: Option<String>,
 }
 
 impl Source {
@@ -29,7 +32,8 @@ impl Source {
         let is_web = meaning.service.is_none() && action.http().is_some() && meaning.mcp.is_none();
         let site =
             action.http().filter(|_| is_web).map(|request| format!("web:{}", request.site()));
-        let place = match (&meaning.repositories[..], &meaning.targets[..], &site) {
+        let repositories = repositories::of(action, meaning);
+        let place = match (&repositories[..], &meaning.targets[..], &site) {
             ([only], ..) => repository(only),
             (_, _, Some(site)) => site.clone(),
             (_, [only], _) => whole_server(meaning).unwrap_or_else(|| only.to_string()),
@@ -40,8 +44,11 @@ impl Source {
             label: if is_web { action.url() } else { target.to_string() },
             is_untrusted: meaning.writers == Writers::Anyone,
             is_private: !is_web
-                && meaning.class != Class::Observe
-                && !meaning.provenance.was_observing,
+                && meaning.provenance.read_as.unwrap_or(meaning.class) != Class::Observe,
+            describes: repositories
+                .into_iter()
+                .next()
+                .filter(|_| repositories::is_described(action, meaning)),
             place,
             service: site.unwrap_or_else(|| service_of(target).to_owned()),
             order,
@@ -56,6 +63,7 @@ impl Source {
             label,
             is_untrusted: true,
             is_private: true,
+            describes: None,
             place,
             service,
             order,
@@ -70,6 +78,7 @@ impl Source {
             label: label.into(),
             is_untrusted: false,
             is_private: false,
+            describes: None,
             place,
             service: label.into(),
             order,
@@ -97,9 +106,10 @@ pub(super) fn service_of(target: &Target) -> &str {
 
 /// The places that a write belongs to, whose text it may repeat.
 pub(super) fn places_of(action: &Action, meaning: &Meaning, workspace: &[String]) -> Vec<String> {
+    let named = repositories::of(action, meaning);
     let mut places: Vec<String> =
-        meaning.repositories.iter().filter(|it| *it != "*").map(|it| repository(it)).collect();
-    if meaning.repositories.iter().any(|name| workspace.contains(name)) {
+        named.iter().filter(|it| !it.ends_with('*')).map(|it| repository(it)).collect();
+    if named.iter().any(|name| workspace.contains(name)) {
         places.extend(workspace.iter().map(|name| repository(name)).chain([WORKSPACE.into()]));
     }
     if let [only] = &meaning.targets[..] {

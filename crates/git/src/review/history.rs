@@ -40,19 +40,11 @@ pub struct Known<'a> {
     unread: Vec<ObjectId>,
     edge: BinaryHeap<(i64, ObjectId)>,
     shallow: &'a Ids,
-    /// The server has a tip that could not be read, and so may have any commit.
-    pub is_partial: bool,
 }
 
 impl<'a> Known<'a> {
     pub fn new(tips: Vec<ObjectId>, shallow: &'a Ids) -> Self {
-        Self {
-            ids: tips.iter().copied().collect(),
-            unread: tips,
-            edge: BinaryHeap::new(),
-            shallow,
-            is_partial: false,
-        }
+        Self { ids: tips.iter().copied().collect(), unread: tips, edge: BinaryHeap::new(), shallow }
     }
 
     pub fn has(&self, id: &ObjectId) -> bool {
@@ -114,9 +106,7 @@ impl History {
     /// Extends what is known back to `time`, or until it includes `wanted`.
     fn follow(&mut self, known: &mut Known, time: i64, wanted: &ObjectId, store: &mut Store) {
         for tip in std::mem::take(&mut known.unread) {
-            let peeled = peel(tip, store, |_| {});
-            known.is_partial |= peeled.is_err();
-            if let Ok((id, Kind::Commit)) = peeled {
+            if let Ok((id, Kind::Commit)) = peel(tip, store, |_| {}) {
                 known.ids.insert(id);
                 known.edge.extend(self.commit(&id, store).map(|commit| (commit.time, id)));
             }

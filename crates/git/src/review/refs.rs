@@ -34,7 +34,8 @@ pub fn judge(
     // Other refs, such as those of pull requests, hold commits that strangers made.
     let trusted = (advertisement.refs.iter())
         .filter(|(name, _)| name.starts_with(b"refs/heads/") || name.starts_with(b"refs/tags/"));
-    let mut known = Known::new(trusted.map(|(_, id)| *id).collect(), &advertisement.shallow);
+    let mut known =
+        Known::new(trusted.clone().map(|(_, id)| *id).collect(), &advertisement.shallow);
 
     // One walk serves all new refs, of which `git push --tags` can bring thousands.
     let tips: Vec<Tip> =
@@ -47,7 +48,7 @@ pub fn judge(
     let created: Vec<_> = created.filter_map(|(_, tip)| commit(*tip)).collect();
     judged.commits = history.beyond(&created, &mut known, store);
     let nothing = (ObjectId::empty_tree(store.pack.hash), Kind::Tree);
-    let mut bases = HashMap::new();
+    let (mut bases, mut is_behind) = (HashMap::new(), None);
 
     for (Command { name, old, new }, tip) in commands.list.iter().zip(tips) {
         let (mut change, mut workflows) = if new.is_null() {
@@ -59,7 +60,12 @@ pub fn judge(
                 commit(tip).map_or(Some(nothing), |id| base(id, &known, history, &mut bases));
             match compare(base, tip, history, store) {
                 // Files that look new may be old ones, behind a tip that has not been fetched.
-                Workflows::Changed(_) if known.is_partial && base == Some(nothing) => {
+                Workflows::Changed(_)
+                    if base == Some(nothing)
+                        && *is_behind.get_or_insert_with(|| {
+                            trusted.clone().any(|(_, id)| peel(*id, store, |_| {}).is_err())
+                        }) =>
+                {
                     store.gaps.note(Gap::Missing);
                     (RefChange::Create, Workflows::Unproved)
                 }

@@ -34,15 +34,16 @@ pub fn folder_outside(workspace: &Path) -> Option<PathBuf> {
     (resolve(&folder.join(&back.value)).path == workspace).then_some(folder)
 }
 
-/// The paths, such as `acme/widget`, of the repositories that the workspace was cloned from.
+/// What the workspace was cloned from, each as `host/acme/widget`.
 pub fn remotes(workspace: &Path) -> Vec<String> {
     let folder =
         top_of(workspace).map(|top| folder_outside(top).unwrap_or_else(|| top.join(".git")));
     let config = folder.and_then(|folder| Config::read(&folder.join("config"))).unwrap_or_default();
     let path = |url: &str| {
-        let (_, path) =
+        let (site, path) =
             url.split_once("://").map_or(url.split_once(':'), |(_, rest)| rest.split_once('/'))?;
-        Some(path.trim_matches('/').trim_end_matches(".git").to_lowercase())
+        let host = site.rsplit('@').next()?.split(':').next()?;
+        Some(format!("{host}/{}", path.trim_matches('/').trim_end_matches(".git")).to_lowercase())
     };
     let is_own = |setting: &&Setting| {
         ["remote.origin.url", "remote.upstream.url"].contains(&&*setting.key())

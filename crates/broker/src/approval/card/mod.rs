@@ -4,7 +4,7 @@ mod parameters;
 
 use std::sync::Arc;
 
-use esclusa_gate::{Grant, Source, Traffic};
+use esclusa_gate::{Grant, Provenance, Source, Traffic};
 use esclusa_protocol::{
     Action, Answer, Card, Choice, Class, Field, Input, Plea, SshStep, Visible, record::Flag,
 };
@@ -109,12 +109,13 @@ fn reasons(Asking { question, meaning, .. }: &Asking<'_>) -> impl Iterator<Item 
 }
 
 fn origins(asking: &Asking<'_>) -> impl Iterator<Item = String> {
-    let repositories = &asking.meaning.provenance.repositories;
+    let Provenance { repositories, more, .. } = &asking.meaning.provenance;
     let named = repositories.iter().take(MOST_REPOSITORIES).map(|name| match name.as_str() {
-        "*" => "this session has read across repositories".to_owned(),
+        _ if name.ends_with('*') => "this session has read across repositories".to_owned(),
         name => format!("this session has read the repository {name}"),
     });
-    let more = repositories.len().checked_sub(MOST_REPOSITORIES).filter(|more| *more > 0);
+    let more =
+        Some(more + repositories.len().saturating_sub(MOST_REPOSITORIES)).filter(|more| *more > 0);
     asking
         .origins
         .iter()
@@ -176,6 +177,9 @@ fn choices(asking: &Asking<'_>) -> Vec<Choice> {
         }
         Action::Plea(Plea::Process(_)) => Some("Authorise this process, until it disconnects"),
         Action::Plea(Plea::Secret(_)) => None,
+        _ if !meaning.provenance.flows.is_empty() => {
+            Some("Allow, and do not ask again about these sources for this target")
+        }
         _ => Some("Allow once"),
     };
     let mut choices = Vec::from_iter(once.map(|label| (Answer::Once, label.to_owned())));
