@@ -3,7 +3,10 @@
 use std::sync::{Arc, atomic::Ordering};
 
 use esclusa_gate::Named;
-use esclusa_protocol::{Action, Plea, Refusal, record::Event};
+use esclusa_protocol::{
+    Action, Plea, Refusal,
+    record::{AUTHORITY, Event},
+};
 use parking_lot::Mutex;
 
 use crate::{Session, body::Rest};
@@ -58,8 +61,8 @@ impl Session {
     /// Done as the card is answered, so that the yes lasts even if no call is waiting for it.
     pub(crate) fn announce(&self) {
         if !self.authorised.swap(true, Ordering::SeqCst) {
-            self.journal
-                .note(Event::Granted { session: self.id().to_owned(), what: "authority".into() });
+            let (session, what) = (self.id().to_owned(), AUTHORITY.into());
+            self.journal.note(Event::Granted { session, what, until: None });
             self.broker.changes.send_replace(());
         }
     }

@@ -159,10 +159,16 @@ impl Broker {
             workspace: workspace.display().to_string(),
             task: task.clone(),
             unattended: *unattended,
+            parent: terms.parent.as_ref().map(|parent| parent.id().to_owned()),
+            authorised: Some(terms.agent.is_none()),
         };
         let mut events = vec![started];
         let granted = terms.scope.entries().map(str::to_owned).chain(openings.describe());
-        events.extend(granted.map(|what| Event::Granted { session: id.clone(), what }));
+        events.extend(granted.map(|what| Event::Granted {
+            session: id.clone(),
+            what,
+            until: None,
+        }));
         // The last record's sync covers those before it.
         let last = events.pop();
         events.into_iter().for_each(|event| journal.note(event));

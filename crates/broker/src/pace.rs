@@ -68,5 +68,6 @@ impl Session {
     pub(crate) fn resume(&self) {
         self.pace.refusals.0.lock().clear();
         self.pace.paused_until.store(0, Ordering::SeqCst);
+        self.journal.note(Event::SessionResumed { session: self.id().to_owned() });
     }
 }

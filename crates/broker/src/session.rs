@@ -183,7 +183,7 @@ impl Session {
     }
 
     pub(crate) fn note_revoked(&self, targets: Vec<Target>) {
-        for what in targets.iter().map(Target::to_string) {
+        for what in targets.iter().map(|target| self.broker.rules().redact(target.to_string())) {
             self.journal.note(Event::GrantRevoked { session: self.id().to_owned(), what });
         }
     }

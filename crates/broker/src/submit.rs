@@ -125,6 +125,7 @@ impl Session {
             named: None,
             doubt: None,
             origins: Vec::new().into(),
+            covers: Vec::new().into(),
             request: record::Request {
                 method: shown(method.to_owned()).into(),
                 url: shown(url),
@@ -362,6 +363,9 @@ impl Case<'_> {
             request: redacted(action, meaning, rules),
             doubt: meaning.provenance.doubt.map(Into::into),
             origins: self.origins.as_slice().into(),
+            covers: (meaning.covers.iter().filter(|_| verdict == record::Verdict::Allow))
+                .map(|it| record::Cover { entry: rules.redact(it.entry.clone()), ..*it })
+                .collect(),
         };
         if meaning.carried.forbidden.is_some() {
             self.session.protected.redact(&mut intent);

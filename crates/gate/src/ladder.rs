@@ -7,7 +7,7 @@ use esclusa_protocol::{Action, Authority, Class, Code, HttpRequest, Plea, Scheme
 use parking_lot::RwLock;
 
 use crate::{
-    HostPattern, Meaning, Memory, Named, Place, Placeholder, Policy, Scope, Traffic, Use,
+    HostPattern, Meaning, Memory, Named, Place, Placeholder, Policy, Scope, Traffic, Use, cover,
     policy::Confirm, provenance,
 };
 
@@ -173,6 +173,10 @@ pub fn decide(action: &Action, policy: &Policy, situation: &Situation<'_>) -> De
             let verdict = Verdict::Ask(Question { reason: PAUSED, grants: Vec::new() });
             Decision { meaning, verdict, rule: 1 }
         }
+        Verdict::Allow => {
+            meaning.covers = cover::of(action, &meaning, policy, situation);
+            Decision { meaning, verdict, rule }
+        }
         verdict => Decision { meaning, verdict, rule },
     }
 }
@@ -245,6 +249,13 @@ fn plea_target(plea: &Plea) -> Target {
         }
         Plea::Secret(name) => Target::new("secret", name),
     }
+}
+
+pub(crate) fn is_declared(meaning: &Meaning, situation: &Situation<'_>) -> bool {
+    meaning.service.is_some()
+        || meaning.ssh.is_some()
+        || meaning.mcp.is_some()
+        || situation.named.is_some()
 }
 
 fn is_in_task(action: &Action, situation: &Situation<'_>) -> bool {
@@ -357,10 +368,7 @@ fn climb(
         }
         return (8, ask("this tool is told to read a host that is not in scope", elsewhere));
     }
-    let declared = meaning.service.is_some()
-        || meaning.ssh.is_some()
-        || meaning.mcp.is_some()
-        || situation.named.is_some();
+    let declared = is_declared(meaning, situation);
     match class {
         _ if matches!(action, Action::Tcp(_)) => (5, Verdict::Allow),
         _ if matches!(action, Action::Sign(_)) => (6, Verdict::Allow),

@@ -19,6 +19,7 @@ mod address;
 mod argument;
 mod aws;
 mod conversation;
+mod cover;
 mod fields;
 mod forms;
 mod git;

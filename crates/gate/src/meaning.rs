@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use esclusa_protocol::{Authority, Body, Class, Code, Host, HttpRequest, Scheme, Target};
+use esclusa_protocol::{
+    Authority, Body, Class, Code, Host, HttpRequest, Scheme, Target, record::Cover,
+};
 
 use crate::{
     Carried, Conversation, FormGuard, GitCall, McpUse, Objection, Place, Policy, Provenance, Reach,
@@ -44,6 +46,8 @@ pub struct Meaning {
     pub bare: bool,
     /// A person trusts these logins for good, and so the tokens that replace them.
     pub logins_last: bool,
+    /// For the record: the scope that let it pass.
+    pub covers: Vec<Cover>,
 }
 
 /// For an action that no route names, the route that would name it alone.
@@ -114,6 +118,7 @@ impl Meaning {
             guard,
             bare: false,
             logins_last: false,
+            covers: Vec::new(),
         }
     }
 

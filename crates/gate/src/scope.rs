@@ -85,9 +85,14 @@ impl Scope {
     }
 
     pub(crate) fn covers(&self, target: &Target, class: Class) -> bool {
+        self.entry_for(target, class).is_some()
+    }
+
+    /// The first entry that covers a target, as it was written.
+    pub(crate) fn entry_for(&self, target: &Target, class: Class) -> Option<&str> {
         let site =
             || Authority::parse(target.as_str().strip_prefix("web:")?, Scheme::Https.port()).ok();
-        self.0.iter().any(|entry| match &entry.covers {
+        let at = self.0.iter().position(|entry| match &entry.covers {
             Covers::Web(hosts) => {
                 class.is_read()
                     && site()
@@ -96,7 +101,9 @@ impl Scope {
             Covers::Tcp(_) => false,
             Covers::Exact(exact) => exact == target,
             Covers::Wildcard(pattern) => class <= Class::Mutate && pattern.matches(target.as_str()),
-        })
+        })?;
+        // A folded entry has no text, and stands just before the one that it came from.
+        self.0.iter().skip(at).map(|entry| entry.text.as_str()).find(|text| !text.is_empty())
     }
 }
 

@@ -1,4 +1,6 @@
 //! What the log holds. Every text here has had secrets taken out.
+//!
+//! The journals skim a record by its first bytes, so a record about an action begins with its id.
 
 use std::borrow::Cow;
 
@@ -7,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::{Answer, Class, Code, Digest, Target};
 
 pub const VERSION: u8 = 1;
+/// What a process outside any sandbox is granted when a person lets it use esclusa.
+pub const AUTHORITY: &str = "authority";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Record<'a> {
@@ -37,6 +41,12 @@ pub enum Event<'a> {
         workspace: String,
         task: Option<String>,
         unattended: bool,
+        /// The session that this one serves.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        parent: Option<String>,
+        /// False if it can do nothing until it is granted [`AUTHORITY`]. Older logs do not say.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        authorised: Option<bool>,
     },
     SessionEnded {
         session: String,
@@ -46,15 +56,25 @@ pub enum Event<'a> {
     Granted {
         session: String,
         what: String,
+        /// When it lapses, if the session lasts that long.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        until: Option<u64>,
     },
     GrantRevoked {
         session: String,
         what: String,
     },
+    CardShown {
+        id: String,
+        session: String,
+        card: Shown,
+    },
     Answered {
         id: String,
         session: String,
         answer: Answer,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        by: Option<Answerer>,
     },
     Unlocked {},
     Locked {
@@ -104,6 +124,9 @@ pub enum Event<'a> {
     SessionPaused {
         session: String,
     },
+    SessionResumed {
+        session: String,
+    },
     /// The first addresses and tags that were taken out of a model's reply.
     Sanitized {
         id: String,
@@ -116,7 +139,7 @@ pub enum Event<'a> {
     },
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Intent<'a> {
     pub id: Cow<'a, str>,
     pub session: Cow<'a, str>,
@@ -143,6 +166,45 @@ pub struct Intent<'a> {
     /// Where its values came from, if that mattered to a person.
     #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
     pub origins: Cow<'a, [Origin]>,
+    /// What let it pass, if its class needs scope.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub covers: Cow<'a, [Cover]>,
+}
+
+/// One entry of scope, as a person gave it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cover {
+    pub from: Given,
+    pub entry: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Given {
+    Policy,
+    Launch,
+    /// "Allow for this session", on a card.
+    Grant,
+    Task,
+}
+
+/// A card's text, as it was put before a person.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Shown {
+    pub text: String,
+    /// Some field had more lines than are kept.
+    pub cut: bool,
+    /// Something that may be a login was shown, and is masked here.
+    pub masked: bool,
+}
+
+/// Where an answer came from.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Answerer {
+    /// `run` for the card over the agent, or `command` for `approve` and `deny`.
+    pub surface: String,
+    pub terminal: Option<String>,
+    pub pid: Option<u32>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -154,6 +216,9 @@ pub struct Origin {
     pub action: String,
     /// How it was hidden from people there.
     pub hidden: Option<String>,
+    /// The hidden text around it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passage: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -180,7 +245,7 @@ impl std::fmt::Display for Verdict {
 
 impl std::fmt::Display for Origin {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { kind, value, source, action, hidden } = self;
+        let Self { kind, value, source, action, hidden, .. } = self;
         let noun = match kind {
             Carrying::Link => "the link",
             Carrying::Address => "the address",
@@ -203,7 +268,7 @@ pub enum Verdict {
     Deny,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request<'a> {
     pub method: Cow<'a, str>,
     pub url: String,
@@ -215,14 +280,14 @@ pub struct Request<'a> {
 }
 
 /// What a command printed: all of it, or its start and its end.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Recording {
     pub text: String,
     pub length: u64,
     pub cut: bool,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BodyView {
     pub length: u64,
     pub digest: Digest,

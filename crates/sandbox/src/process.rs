@@ -33,6 +33,18 @@ pub struct TerminalId {
     leader_started: i64,
 }
 
+impl std::fmt::Display for TerminalId {
+    /// As `ps` names it.
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let device = self.device as u32 as u64;
+        match (rustix::fs::major(device), rustix::fs::minor(device)) {
+            (136, number) => write!(out, "pts/{number}"),
+            (4, number @ ..64) => write!(out, "tty{number}"),
+            (major, minor) => write!(out, "device {major}:{minor}"),
+        }
+    }
+}
+
 impl Process {
     /// The process that connected to this Unix socket, which must belong to our own user.
     pub fn of_peer(socket: impl AsFd) -> io::Result<Self> {

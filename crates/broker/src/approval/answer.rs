@@ -4,7 +4,7 @@ use esclusa_gate::{Objection, policy};
 use esclusa_protocol::{
     Answer, Card, Code, Field, Visible,
     control::{self, Failure, Reply},
-    record::Event,
+    record::{Answerer, Event},
 };
 
 use super::{Approval, Heard, Shown, Waiting};
@@ -39,18 +39,18 @@ impl Broker {
             .into_owned())
     }
 
-    pub fn answer(&self, id: &str, answer: Answer) -> Reply<()> {
+    pub fn answer(&self, id: &str, answer: Answer, by: Answerer) -> Reply<()> {
         let sessions = self.sessions();
         sessions
             .iter()
             .find(|session| session.on_card(id, |_| ()).is_some())
             .ok_or_else(|| Failure::no_card(id))?
-            .answer(id, answer)
+            .answer(id, answer, by)
     }
 }
 
 impl Session {
-    pub fn answer(&self, id: &str, answer: Answer) -> Reply<()> {
+    pub fn answer(&self, id: &str, answer: Answer, by: Answerer) -> Reply<()> {
         // One answer at a time, so that a card cannot be approved twice.
         let _answering = self.answering.lock();
         self.expire_cards();
@@ -64,7 +64,12 @@ impl Session {
                 "this card does not offer that answer; approve it once, or deny it".into(),
             ));
         }
-        let answered = Event::Answered { id: id.to_owned(), session: self.id().to_owned(), answer };
+        let answered = Event::Answered {
+            id: id.to_owned(),
+            session: self.id().to_owned(),
+            answer,
+            by: Some(by),
+        };
         let is_this = |waiting: &Waiting| waiting.card.id == id;
         let mut heard = Heard { card: Some(id.to_owned()), refused: None };
         if !answer.approves() {
@@ -86,13 +91,15 @@ impl Session {
         }
 
         self.journal.commit(answered)?;
-        let policy = self.broker.rules().policy.clone();
+        let rules = self.broker.rules();
+        let policy = rules.policy.clone();
         match (answer, &route) {
             (Answer::Session, _) => {
                 for grant in &grants {
                     self.journal.commit(Event::Granted {
                         session: self.id().to_owned(),
-                        what: grant.target.to_string(),
+                        what: rules.redact(grant.target.to_string()),
+                        until: Some(after(policy.timers.grant)),
                     })?;
                     self.grants.add(grant.clone(), &policy);
                 }

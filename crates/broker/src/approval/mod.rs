@@ -2,6 +2,7 @@
 
 mod answer;
 mod card;
+mod kept;
 
 use std::sync::Arc;
 
@@ -142,6 +143,7 @@ impl Session {
         };
         let (heard, listening) = watch::channel(Heard::default());
         let card = card::build(self, asking);
+        self.record_card(&card);
         self.tell(Event::Show(card.clone()));
         desk.cards.push(Waiting {
             epoch: rules.epoch,

@@ -57,6 +57,11 @@ impl Protected {
         }
     }
 
+    pub fn scrub(&self, text: String) -> String {
+        let scrubbers = [self.logins(), self.hidden_values(), self.hidden_passages()];
+        scrubbers.iter().flatten().fold(text, |text, scrubber| scrubber.scrub_text(text))
+    }
+
     pub(super) fn logins(&self) -> Sought {
         let (known, sought) = &*self.logins.lock();
         sought.get_or_init(|| seek(known.iter().map(|token| ("", &**token)))).clone()

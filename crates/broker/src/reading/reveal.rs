@@ -12,6 +12,7 @@ use crate::Session;
 
 const MOST_ORIGINS: usize = 8;
 const LONGEST_VALUE: usize = 300;
+const LONGEST_PASSAGE: usize = 1200;
 
 /// Each may take much memory.
 static PARSERS: Semaphore = Semaphore::const_new(4);
@@ -37,17 +38,17 @@ impl Session {
             let shown =
                 |text: &String| self.redact(text.clone()).chars().take(LONGEST_VALUE).collect();
             let (value, source) = (shown(&origin.value), shown(&origin.source.label));
-            described.push(record::Origin {
-                value,
-                source,
-                hidden: self.how_hidden(origin).await,
-                ..origin.into()
-            });
+            let (hidden, text) = self.how_hidden(origin).await.unzip();
+            // Before the cut, which could leave half of a secret.
+            let text = text.map(|text| self.protected.scrub(self.redact(readable(&text).into())));
+            let passage = text.map(|text| around(&text, &origin.value));
+            described.push(record::Origin { value, source, hidden, passage, ..origin.into() });
         }
         described
     }
 
-    async fn how_hidden(&self, origin: &Origin) -> Option<String> {
+    /// With the hidden text that holds it.
+    async fn how_hidden(&self, origin: &Origin) -> Option<(String, String)> {
         let letters =
             |text: &str| text.to_lowercase().replace(|it: char| !it.is_alphanumeric(), "");
         let (text, wanted) =
@@ -64,8 +65,23 @@ impl Session {
         let media_type =
             if is_page { "text/html; charset=utf-8" } else { "text/markdown; charset=utf-8" };
         let Revealed { visible, hidden } = self.reveal(document.into(), media_type).await.ok()?;
-        hidden.into_iter().find(|it| holds(&it.text) && !holds(&visible)).map(|it| it.how)
+        hidden
+            .into_iter()
+            .find(|it| holds(&it.text) && !holds(&visible))
+            .map(|it| (it.how, it.text))
     }
+}
+
+/// Padding before the value cannot push it out of the excerpt.
+fn around(text: &str, value: &str) -> String {
+    let words = |text: &str| Vec::from_iter(text.split_whitespace()).join(" ");
+    let text = words(text);
+    let at = text.to_ascii_lowercase().find(&words(value).to_ascii_lowercase()).unwrap_or(0);
+    let start =
+        at.saturating_sub(LONGEST_PASSAGE / 2).min(text.len().saturating_sub(LONGEST_PASSAGE));
+    let [start, end] = [start, start + LONGEST_PASSAGE].map(|at| text.ceil_char_boundary(at));
+    let more = |is_cut| if is_cut { "…" } else { "" };
+    [more(start > 0), &text[start..end], more(end < text.len())].concat()
 }
 
 /// An API's reply holds documents, and a tool's result often holds such a reply.

@@ -147,7 +147,7 @@ pub fn sessions(context: &Context) -> Result<()> {
             rows.iter_mut().rfind(|row| row.id == id).into_iter().for_each(change)
         };
         match event {
-            Event::Granted { session, what } => {
+            Event::Granted { session, what, .. } => {
                 update(&session, &|row| row.granted.push(what.clone()))
             }
             Event::GrantRevoked { session, what } => {
@@ -156,7 +156,7 @@ pub fn sessions(context: &Context) -> Result<()> {
             Event::SessionEnded { session, why } => update(&session, &|row| {
                 (row.ended, row.why) = (Some(time.clone()), Some(why.clone()))
             }),
-            Event::SessionStarted { session: id, process, workspace, task, unattended } => {
+            Event::SessionStarted { session: id, process, workspace, task, unattended, .. } => {
                 let (granted, revoked, ended, why) = Default::default();
                 rows.push(Session {
                     id,

@@ -13,13 +13,14 @@ use esclusa_protocol::{
     Wire,
     control::{Event, Failure, Launch, Listener, Plan, Reply, Request},
 };
+use esclusa_sandbox::Process;
 use tokio::{
     net::{TcpListener, UdpSocket},
     runtime::Runtime,
     sync::oneshot,
 };
 
-use super::{Daemon, ends::SessionEnds, roomy_thread};
+use super::{Daemon, ends::SessionEnds, people::answerer, roomy_thread};
 
 /// A session that waits for its sandbox.
 pub struct Opened {
@@ -80,9 +81,10 @@ impl Opened {
         thread::Builder::new()
             .spawn(move || events.iter().try_for_each(|event| sender.send(&event)))?;
         // This connection proved a person at launch, and may answer this session's cards only.
+        let by = answerer("run", &Process::of_peer(wire.stream())?);
         while let Some(Request::Answer { id, answer }) = wire.receive()? {
             if let Some(asker) = session.whose_card(&id)
-                && let Err(Failure::Invalid(why)) = asker.answer(&id, answer)
+                && let Err(Failure::Invalid(why)) = asker.answer(&id, answer, by.clone())
             {
                 asker.ask_again(&id, &why);
             }

@@ -10,7 +10,7 @@ use esclusa_sandbox::Process;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Daemon, attach, unconfined};
+use super::{Daemon, attach, people::answerer, unconfined};
 
 struct Caller<'a> {
     daemon: &'a Arc<Daemon>,
@@ -142,7 +142,9 @@ impl Caller<'_> {
             Request::PendingBody { id, piece } => {
                 json(hex::encode(broker.pending_body(&id, piece)?))
             }
-            Request::Answer { id, answer } => json(broker.answer(&id, answer)?),
+            Request::Answer { id, answer } => {
+                json(broker.answer(&id, answer, answerer("command", &self.peer))?)
+            }
             Request::Sessions => {
                 json(broker.sessions().iter().map(|session| session.info()).collect::<Vec<_>>())
             }

@@ -7,7 +7,10 @@ use std::{
 };
 
 use esclusa_broker::Broker;
-use esclusa_protocol::control::{Failure, Key, Reply};
+use esclusa_protocol::{
+    control::{Failure, Key, Reply},
+    record::Answerer,
+};
 use esclusa_sandbox::{Process, TerminalId};
 use parking_lot::Mutex;
 
@@ -21,6 +24,11 @@ pub struct People {
     failures: Mutex<(u32, Option<Instant>)>,
     /// The first process of each sandbox, and each agent outside one; true for the former.
     agents: Mutex<Vec<(Weak<Process>, bool)>>,
+}
+
+pub fn answerer(surface: &str, peer: &Process) -> Answerer {
+    let terminal = peer.terminal().map(|terminal| terminal.to_string());
+    Answerer { surface: surface.into(), terminal, pid: peer.pid().ok() }
 }
 
 impl People {

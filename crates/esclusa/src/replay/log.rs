@@ -45,12 +45,12 @@ pub fn replay(context: &Context, policy: &Policy, only: Option<&str>) -> Result<
                 started += 1;
             }
             Event::SessionEnded { session, .. } => drop(sessions.remove(&session)),
-            Event::Granted { session, what } => {
+            Event::Granted { session, what, .. } => {
                 // Folders and ports are listed too, and the new policy may lack a service.
                 let at_launch = sessions.get_mut(&session).filter(|it| !it.has_acted);
                 let _ = at_launch.map(|it| it.rehearsal.scope.add(&what, policy));
             }
-            Event::Answered { id, session, answer: Answer::Session } => {
+            Event::Answered { id, session, answer: Answer::Session, .. } => {
                 if let Some(Session { rehearsal, asked, .. }) = sessions.get_mut(&session) {
                     rehearsal.grants.extend(asked.get(&id).into_iter().flatten().cloned());
                 }

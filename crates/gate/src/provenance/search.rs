@@ -28,7 +28,7 @@ pub struct Origin {
 impl From<&Origin> for record::Origin {
     fn from(Origin { kind, value, source }: &Origin) -> Self {
         let (source, action) = (source.label.clone(), source.action.clone());
-        Self { kind: *kind, value: value.clone(), source, action, hidden: None }
+        Self { kind: *kind, value: value.clone(), source, action, hidden: None, passage: None }
     }
 }
 
