@@ -8,7 +8,7 @@ use std::{
 use esclusa_audit::{Commit, Log, Receipt};
 use esclusa_gate::{Meaning, Traffic};
 use esclusa_protocol::{
-    Action, Body, Digest,
+    Action, Body, Digest, Target,
     control::{Failure, Reply},
     record::{self, BodyView, Event, Outcome, Record, Recording},
 };
@@ -207,4 +207,12 @@ pub fn redacted<'a>(action: &'a Action, meaning: &Meaning, rules: &Rules) -> rec
         verb.into()
     };
     record::Request { method, url, command, body }
+}
+
+/// The service of an action whose targets do not name it, as those of a named action do not.
+pub fn unnamed_service(meaning: &Meaning) -> Option<&str> {
+    let ssh = meaning.ssh.as_ref().map(|host| &*host.name);
+    let name = meaning.service.as_ref().map(|service| &*service.name).or(ssh)?;
+    let names_it = |target: &Target| target.as_str().split(':').next() == Some(name);
+    Some(name).filter(|_| !meaning.targets.iter().any(names_it))
 }

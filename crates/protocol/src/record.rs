@@ -23,6 +23,7 @@ pub struct Record<'a> {
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[expect(clippy::large_enum_variant, reason = "a box would cost every action an allocation")]
 pub enum Event<'a> {
     /// A verdict. An action that asks has one for the question and one for the answer.
     Action(Intent<'a>),
@@ -145,6 +146,9 @@ pub struct Intent<'a> {
     pub session: Cow<'a, str>,
     pub class: Class,
     pub targets: Cow<'a, [Target]>,
+    /// Recorded only if no target names it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub service: Option<Cow<'a, str>>,
     pub credential: Option<Cow<'a, str>>,
     pub verdict: Verdict,
     /// The line of the gate's ladder.

@@ -2,11 +2,12 @@
 
 use std::{fs, path::Path, process::Command};
 
-const LAYERS: [&[&str]; 7] = [
+const LAYERS: [&[&str]; 8] = [
     &["esclusa"],
     &["doors", "console"],
     &["broker"],
     &["gate"],
+    &["journal"],
     &["vault", "audit", "git"],
     &["sandbox", "content"],
     &["protocol"],
