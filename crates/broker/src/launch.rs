@@ -92,7 +92,7 @@ impl Broker {
             id: random_text(5).map_err(invalid)?,
             process: rules.redact(launch.process),
             workspace: launch.workspace,
-            repositories: launch.repositories,
+            remotes: launch.remotes,
             // A stranger may have written the task of an unattended run.
             task_urls: launch
                 .task
@@ -160,10 +160,16 @@ impl Broker {
             workspace: workspace.display().to_string(),
             task: task.clone(),
             unattended: *unattended,
+            parent: terms.parent.as_ref().map(|parent| parent.id().to_owned()),
+            authorised: Some(terms.agent.is_none()),
         };
         let mut events = vec![started];
         let granted = terms.scope.entries().map(str::to_owned).chain(openings.describe());
-        events.extend(granted.map(|what| Event::Granted { session: id.clone(), what }));
+        events.extend(granted.map(|what| Event::Granted {
+            session: id.clone(),
+            what,
+            until: None,
+        }));
         // The last record's sync covers those before it.
         let last = events.pop();
         events.into_iter().for_each(|event| journal.note(event));

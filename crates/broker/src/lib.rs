@@ -16,6 +16,7 @@ mod journal;
 mod launch;
 mod material;
 mod mcp;
+mod nodes;
 mod obtain;
 mod outbound;
 mod pace;
@@ -30,6 +31,7 @@ mod session;
 mod spool;
 mod ssh;
 mod submit;
+mod watch;
 
 pub use body::{BoxError, Stream, whole};
 pub use brief::{Brief, Waiting};

@@ -1,13 +1,14 @@
 //! The right to carry out one action, once.
 
 use esclusa_audit::Receipt;
-use esclusa_gate::{Objection, Writers};
+use esclusa_gate::Objection;
 use esclusa_protocol::{
     Action, Code, Refusal,
     record::{Event, Verdict},
 };
 
 use crate::{
+    Untrusted,
     body::Rest,
     journal::Ending,
     submit::{Case, Ruling, refusal},
@@ -95,14 +96,15 @@ impl Permit {
         case.session.broker.touch();
         // What a relay brings back is read as the answer to the message that it carries.
         if !case.relays() {
-            ending.reader = case.session.begin_reading(&case.id, &action, &mut ruling.meaning);
+            ending.reader =
+                case.session.begin_reading(&case.id, &action, &mut ruling.meaning).map(Box::new);
         }
         let cleared = Cleared { action, rest, ruling, unasked: case.card.is_none() };
         Ok(Self { cleared, ending, _receipt: receipt })
     }
 
-    pub(crate) fn brings_untrusted_text(&self) -> bool {
-        self.cleared.ruling.meaning.writers == Writers::Anyone
+    pub(crate) fn untrusted(&self) -> Option<Untrusted> {
+        self.ending.reader.as_ref()?.untrusted()
     }
 
     pub(crate) fn spend(self) -> (Cleared, Ending) {

@@ -57,6 +57,7 @@ pub struct Session {
     pub(crate) memory: Budget,
     disk: Budget,
     pub(crate) remotes: Remotes,
+    pub(crate) nodes: crate::nodes::Nodes,
     /// Held while a new host key is asked about.
     pub(crate) pinning: tokio::sync::Mutex<()>,
     pub(crate) protected: Protected,
@@ -72,7 +73,7 @@ pub(crate) struct Terms {
     pub id: String,
     pub process: String,
     pub workspace: PathBuf,
-    pub repositories: Vec<String>,
+    pub remotes: Vec<String>,
     pub task: Option<String>,
     pub unattended: bool,
     pub scope: Scope,
@@ -114,11 +115,14 @@ impl Session {
         let authorised = terms.agent.is_none().into();
         // A stranger may have written the task of an unattended run.
         let task = terms.task.as_deref().filter(|_| !terms.unattended);
+        let policy = &broker.rules().policy;
+        let own = terms.remotes.iter().flat_map(|remote| policy.repositories_at(remote)).collect();
         Self {
-            reading: Reading::new(Memory::new(task, terms.repositories.clone())),
+            reading: Reading::new(Memory::new(task, own)),
             pace: Pace::default(),
             changed_tools,
             authorised,
+            nodes: Default::default(),
             broker,
             journal,
             terms,
@@ -183,7 +187,7 @@ impl Session {
     }
 
     pub(crate) fn note_revoked(&self, targets: Vec<Target>) {
-        for what in targets.iter().map(Target::to_string) {
+        for what in targets.iter().map(|target| self.broker.rules().redact(target.to_string())) {
             self.journal.note(Event::GrantRevoked { session: self.id().to_owned(), what });
         }
     }
@@ -208,7 +212,9 @@ impl Session {
             id: id.clone(),
             process: process.clone(),
             workspace: workspace.clone(),
+            task: self.terms.task.clone(),
             revoked: self.is_revoked(),
+            paused: self.is_paused(),
             grants: self.grants.info(),
         }
     }
@@ -246,6 +252,13 @@ impl Session {
         self.broker.touch();
     }
 
+    /// A helper's agent is its parent's.
+    pub(crate) fn stop_agent(&self, why: &str) {
+        let agent = self.terms.parent.as_deref().unwrap_or(self);
+        agent.end(Some(why));
+        agent.ends.stop_agent();
+    }
+
     pub(crate) fn cut(&self) {
         std::mem::take(&mut *self.links.lock()).cut();
     }
@@ -269,6 +282,7 @@ impl Session {
     }
 
     pub(crate) fn tell(&self, event: control::Event) {
+        self.broker.news.ring();
         match (&self.terms.parent, event) {
             // A helper has no terminal of its own.
             (Some(parent), event) if !matches!(event, control::Event::Ended(_)) => {
@@ -327,6 +341,7 @@ impl Session {
             secrets: &rules.secrets,
             logins: &rules.logins,
             speaks_git: action.http().is_some_and(|request| self.remotes.has_answered(request)),
+            nodes: &|service, id| self.nodes.name(service, id),
             inspect: &inspect,
         };
         esclusa_gate::decide(action, &rules.policy, &situation)

@@ -14,11 +14,11 @@ use http::Response;
 use hyper::{body::Body as _, upgrade::OnUpgrade};
 
 use crate::{
-    Brief, Permit, Session, Stream, Tunnel, Untrusted,
+    Brief, Permit, Session, Stream, Tunnel,
     approval::{Asking, Heard},
     body::{self, Gathering, LARGEST_HELD, MEMORY, Rest, SMALL, Watch, mib},
     execute::Links,
-    journal::redacted,
+    journal::{redacted, unnamed_service},
     mcp::Changed,
     rules::Rules,
 };
@@ -82,7 +82,7 @@ impl Session {
     ) -> Result<Response<Stream>, Refusal> {
         let permit =
             self.case().briefed(Some(brief)).clear(Action::Http(request), Rest::Nothing).await?;
-        let untrusted = permit.brings_untrusted_text().then_some(Untrusted);
+        let untrusted = permit.untrusted();
         let mut reply = permit.send(self, None).await?;
         untrusted.map(|mark| reply.extensions_mut().insert(mark));
         Ok(reply)
@@ -116,6 +116,7 @@ impl Session {
             session: self.id().into(),
             class: Class::Unknown,
             targets: Vec::new().into(),
+            service: None,
             credential: None,
             verdict: record::Verdict::Deny,
             rule: Some(if self.halted(&rules) == Some(objection.code) { 1 } else { 2 }),
@@ -125,6 +126,7 @@ impl Session {
             named: None,
             doubt: None,
             origins: Vec::new().into(),
+            covers: Vec::new().into(),
             request: record::Request {
                 method: shown(method.to_owned()).into(),
                 url: shown(url),
@@ -349,6 +351,7 @@ impl Case<'_> {
             session: self.session.id().into(),
             class: meaning.class,
             targets: rules.redact_targets(&meaning.targets),
+            service: unnamed_service(meaning).map(Into::into),
             credential: meaning.credential(),
             verdict,
             rule: Some(*rule),
@@ -362,6 +365,9 @@ impl Case<'_> {
             request: redacted(action, meaning, rules),
             doubt: meaning.provenance.doubt.map(Into::into),
             origins: self.origins.as_slice().into(),
+            covers: (meaning.covers.iter().filter(|_| verdict == record::Verdict::Allow))
+                .map(|it| record::Cover { entry: rules.redact(it.entry.clone()), ..*it })
+                .collect(),
         };
         if meaning.carried.forbidden.is_some() {
             self.session.protected.redact(&mut intent);

@@ -7,7 +7,7 @@ use esclusa_protocol::{Action, Authority, Class, Code, HttpRequest, Plea, Scheme
 use parking_lot::RwLock;
 
 use crate::{
-    HostPattern, Meaning, Memory, Named, Place, Placeholder, Policy, Scope, Traffic, Use,
+    HostPattern, Meaning, Memory, Named, Place, Placeholder, Policy, Scope, Traffic, Use, cover,
     policy::Confirm, provenance,
 };
 
@@ -32,6 +32,8 @@ pub struct Situation<'a> {
     pub logins: &'a [Target],
     /// Whether the action's URL has answered this session as a Git repository.
     pub speaks_git: bool,
+    /// What a service has told this session that one of its ids stands for.
+    pub nodes: &'a dyn Fn(&str, &str) -> Option<String>,
     /// What the policy says of this action, if it was called by name.
     pub named: Option<&'a Named>,
     /// The request only carries an MCP message that has passed the gate as an action of its own.
@@ -173,6 +175,10 @@ pub fn decide(action: &Action, policy: &Policy, situation: &Situation<'_>) -> De
             let verdict = Verdict::Ask(Question { reason: PAUSED, grants: Vec::new() });
             Decision { meaning, verdict, rule: 1 }
         }
+        Verdict::Allow => {
+            meaning.covers = cover::of(action, &meaning, policy, situation);
+            Decision { meaning, verdict, rule }
+        }
         verdict => Decision { meaning, verdict, rule },
     }
 }
@@ -245,6 +251,13 @@ fn plea_target(plea: &Plea) -> Target {
         }
         Plea::Secret(name) => Target::new("secret", name),
     }
+}
+
+pub(crate) fn is_declared(meaning: &Meaning, situation: &Situation<'_>) -> bool {
+    meaning.service.is_some()
+        || meaning.ssh.is_some()
+        || meaning.mcp.is_some()
+        || situation.named.is_some()
 }
 
 fn is_in_task(action: &Action, situation: &Situation<'_>) -> bool {
@@ -357,10 +370,7 @@ fn climb(
         }
         return (8, ask("this tool is told to read a host that is not in scope", elsewhere));
     }
-    let declared = meaning.service.is_some()
-        || meaning.ssh.is_some()
-        || meaning.mcp.is_some()
-        || situation.named.is_some();
+    let declared = is_declared(meaning, situation);
     match class {
         _ if matches!(action, Action::Tcp(_)) => (5, Verdict::Allow),
         _ if matches!(action, Action::Sign(_)) => (6, Verdict::Allow),

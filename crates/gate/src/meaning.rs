@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use esclusa_protocol::{Authority, Body, Class, Code, Host, HttpRequest, Scheme, Target};
+use esclusa_protocol::{
+    Authority, Body, Class, Code, Host, HttpRequest, Scheme, Target, record::Cover,
+};
 
 use crate::{
     Carried, Conversation, FormGuard, GitCall, McpUse, Objection, Place, Policy, Provenance, Reach,
@@ -20,6 +22,8 @@ pub struct Meaning {
     pub writers: Writers,
     /// Each that it reads or writes, in lower case. Only `*`, if they cannot all be named.
     pub repositories: Vec<String>,
+    /// What its reply may tell the session about ids.
+    pub lesson: Option<crate::Lesson>,
     /// The declared service, if the host is one.
     pub service: Option<Arc<Service>>,
     pub ssh: Option<Arc<SshHost>>,
@@ -44,6 +48,8 @@ pub struct Meaning {
     pub bare: bool,
     /// A person trusts these logins for good, and so the tokens that replace them.
     pub logins_last: bool,
+    /// For the record: the scope that let it pass.
+    pub covers: Vec<Cover>,
 }
 
 /// For an action that no route names, the route that would name it alone.
@@ -98,6 +104,7 @@ impl Meaning {
             targets,
             writers: Writers::Anyone,
             repositories: Vec::new(),
+            lesson: None,
             service,
             ssh,
             mcp,
@@ -114,6 +121,7 @@ impl Meaning {
             guard,
             bare: false,
             logins_last: false,
+            covers: Vec::new(),
         }
     }
 

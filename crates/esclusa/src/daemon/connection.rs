@@ -10,16 +10,17 @@ use esclusa_sandbox::Process;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Daemon, attach, unconfined};
+use super::{Daemon, attach, people::answerer, unconfined};
 
 struct Caller<'a> {
     daemon: &'a Arc<Daemon>,
     peer: Process,
-    proven: bool,
+    /// How often people had been forgotten when this one proved itself.
+    proven: Option<u64>,
 }
 
 pub fn serve(daemon: &Arc<Daemon>, stream: UnixStream) -> io::Result<()> {
-    let mut caller = Caller { daemon, peer: Process::of_peer(&stream)?, proven: false };
+    let mut caller = Caller { daemon, peer: Process::of_peer(&stream)?, proven: None };
     let mut wire = Wire::new(stream);
     if daemon.people.is_agent(&caller.peer, true) {
         return wire.send(&Reply::<Hello>::Err(Failure::Refused(
@@ -80,6 +81,8 @@ impl Caller<'_> {
             | Request::PendingBody { .. }
             | Request::Sessions
             | Request::Revoke { .. }
+            | Request::Stop { .. }
+            | Request::Watch { .. }
             | Request::ServeMcp(_)
             | Request::Flush
             | Request::Attach(_) => false,
@@ -95,7 +98,9 @@ impl Caller<'_> {
             return Ok(());
         }
         let memory = self.daemon.broker.terminal_memory().ok_or(Failure::Locked)?;
-        if self.proven || self.daemon.people.remembers(&self.peer, memory) {
+        if self.proven == Some(self.daemon.people.era())
+            || self.daemon.people.remembers(&self.peer, memory)
+        {
             Ok(())
         } else {
             Err(Failure::NeedsProof)
@@ -143,12 +148,16 @@ impl Caller<'_> {
             Request::PendingBody { id, piece } => {
                 json(hex::encode(broker.pending_body(&id, piece)?))
             }
-            Request::Answer { id, answer } => json(broker.answer(&id, answer)?),
+            Request::Answer { id, answer } => {
+                json(broker.answer(&id, answer, answerer("command", &self.peer))?)
+            }
             Request::Sessions => {
                 json(broker.sessions().iter().map(|session| session.info()).collect::<Vec<_>>())
             }
             Request::Revoke { session, grant } => json(broker.revoke(&session, grant.as_deref())?),
             Request::Prune { older_than } => json(broker.prune(older_than)?),
+            Request::Stop { session } => json(broker.stop(&session)?),
+            Request::Watch { seen } => json(broker.watch(seen)),
             Request::Flush => json(broker.flush()?),
             Request::OpenSession(_)
             | Request::ServeMcp(_)
@@ -158,7 +167,7 @@ impl Caller<'_> {
     }
 
     fn prove(&mut self) -> Reply<Value> {
-        self.proven = true;
+        self.proven = Some(self.daemon.people.era());
         self.daemon.people.remember(&self.peer);
         json(())
     }

@@ -10,6 +10,8 @@ mod guards;
 mod history;
 mod limits;
 mod names;
+mod openapi;
+mod packs;
 mod policy;
 mod replies;
 mod rough;

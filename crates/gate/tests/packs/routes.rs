@@ -13,6 +13,7 @@ repository = "{owner}/{repo}"
 routes = [
   { match = "GET /**", class = "private-read", repository = "*", fallback = true },
   { match = "DELETE /**", class = "irreversible", fallback = true },
+  { match = "GET /user/sso|7", class = "observe" },
   { match = "GET /me", class = "observe", writers = "owner" },
   { match = "GET /r/{owner}/{repo}/**", class = "private-read" },
   { match = "GET /r/*/*/hooks/**", class = "unknown" },
@@ -20,6 +21,7 @@ routes = [
   { match = "(POST|DELETE) /r/{owner}/{repo}/(labels|topics/all)", class = "mutate", target = "{owner}/{repo}" },
   { match = "POST /r/{owner}/{repo}/notes", class = "disclose", target = "{owner}/{repo}/notes" },
   { match = "POST /r/{owner}/{repo}/b/{branch...}/rename", class = "irreversible", target = "{owner}/{repo}@{branch}" },
+  { match = "PUT /r/{owner}/{repo}/b/{branch...}", class = "mutate", target = "{owner}/{repo}@{branch}" },
   { match = "PATCH /r/{owner}/{repo}", class = "mutate", target = "{owner}/{repo}" },
   { match = "PATCH /r/{owner}/{repo}", when = { "body.private" = "*" }, unless = { "body.private" = true }, class = "irreversible", target = "{owner}/{repo}" },
   { match = "PUT /{key...}", host = "{bucket...}.store.test", class = "mutate", target = "{bucket}/{key}" },
@@ -33,6 +35,7 @@ fn extended(routes: &str) -> Policy {
 fn holes_choices_hosts_prefixes_and_fallbacks_name_their_requests() {
     let cases = r#"
         GET a.test/me => allowed observe a:me
+        GET a.test/user/sso|7 => allowed observe a:user/sso|7
         DELETE a.test/r/o/n => irreversible a:r/o/n
         DELETE a.test/r/o/n/labels => mutate a:o/n
         POST a.test/api/r/o/n/topics/all => mutate a:o/n
@@ -72,11 +75,11 @@ fn a_meaning_says_who_writes_the_reply_and_which_repositories_it_touches() {
 fn a_route_of_the_policy_loosens_only_what_it_spells_out_and_never_a_mint() {
     let routes = r#"routes = [
       { match = "GET /**", class = "observe" },
-      { match = "POST /**", class = "mutate" },
       { match = "GET /r/o/mine/hooks", class = "private-read" },
       { match = "POST /r/o/mine/**", class = "mutate", target = "mine" },
       { match = "POST /r/o/mine/tokens", class = "mutate" },
       { match = "PATCH /r/o/mine", class = "mutate", target = "mine" },
+      { match = "POST /**", class = "mutate" },
     ]"#;
     let cases = r#"
         GET a.test/r/o/mine/hooks => allowed private-read a:r/o/mine/hooks
@@ -108,7 +111,8 @@ allow = ["a:Acme/Widget", "a:o/n@Fix"]"#,
     );
     check(&policy, "", "POST a.test/r/ACME/widget/labels => allowed mutate a:acme/widget");
     assert_eq!(policy.scope.entries().collect::<Vec<_>>(), ["a:Acme/Widget", "a:o/n@Fix"]);
-    check(&policy, "", "POST a.test/r/O/n/b/fix/rename => irreversible a:o/n@fix");
+    check(&policy, "", "PUT a.test/r/O/n/b/Fix => allowed mutate a:o/n@Fix");
+    check(&policy, "", "PUT a.test/r/O/n/b/fix => mutate a:o/n@fix");
 }
 
 #[test]
@@ -144,7 +148,7 @@ routes = [{ match = "PUT /p/{id}/files/{file}", class = "mutate", target = "{id}
 fn a_wrong_route_is_an_error_that_says_what_to_write() {
     let cases = [
         ("match = 'GET /{a...}/x/**'", "one `**` or"),
-        ("match = 'GET /a|b'", "(a|b)"),
+        ("match = 'GET /(a|(b|c))'", "(a|b)"),
         ("match = []", "matches nothing"),
         ("match = 'GET /', target = '{id}'", "the path does not have"),
         ("match = 'GET /', target = '{body.a[0]}'", "a dot between keys"),
