@@ -35,7 +35,7 @@ pub struct Ending {
     outcome: Option<Outcome>,
     pub streamed: Option<Arc<Mutex<Tally>>>,
     pub recording: Option<Box<Recording>>,
-    pub reader: Option<Reader>,
+    pub reader: Option<Box<Reader>>,
 }
 
 /// What the log keeps of a body that streams by.
@@ -138,7 +138,7 @@ impl Ending {
     }
 
     fn finish_reading(&mut self) {
-        if let Some(flag) = self.reader.take().and_then(Reader::finish) {
+        if let Some(flag) = self.reader.take().and_then(|reader| reader.finish()) {
             self.journal.note(Event::Flagged { id: self.id.clone(), flag });
         }
     }
@@ -211,7 +211,7 @@ pub fn redacted<'a>(action: &'a Action, meaning: &Meaning, rules: &Rules) -> rec
 
 /// The service of an action whose targets do not name it, as those of a named action do not.
 pub fn unnamed_service(meaning: &Meaning) -> Option<&str> {
-    let ssh = meaning.ssh.as_ref().map(|host| &*host.name);
+    let ssh = meaning.ssh.as_ref().map(|host| &*host.account.name);
     let name = meaning.service.as_ref().map(|service| &*service.name).or(ssh)?;
     let names_it = |target: &Target| target.as_str().split(':').next() == Some(name);
     Some(name).filter(|_| !meaning.targets.iter().any(names_it))

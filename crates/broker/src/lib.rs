@@ -15,6 +15,7 @@ mod journal;
 mod launch;
 mod material;
 mod mcp;
+mod nodes;
 mod obtain;
 mod outbound;
 mod pace;
@@ -29,6 +30,7 @@ mod session;
 mod spool;
 mod ssh;
 mod submit;
+mod watch;
 
 pub use body::{BoxError, Stream, whole};
 pub use brief::{Brief, Waiting};

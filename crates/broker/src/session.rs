@@ -57,6 +57,7 @@ pub struct Session {
     pub(crate) memory: Budget,
     disk: Budget,
     pub(crate) remotes: Remotes,
+    pub(crate) nodes: crate::nodes::Nodes,
     /// Held while a new host key is asked about.
     pub(crate) pinning: tokio::sync::Mutex<()>,
     pub(crate) protected: Protected,
@@ -119,6 +120,7 @@ impl Session {
             pace: Pace::default(),
             changed_tools,
             authorised,
+            nodes: Default::default(),
             broker,
             journal,
             terms,
@@ -208,7 +210,9 @@ impl Session {
             id: id.clone(),
             process: process.clone(),
             workspace: workspace.clone(),
+            task: self.terms.task.clone(),
             revoked: self.is_revoked(),
+            paused: self.is_paused(),
             grants: self.grants.info(),
         }
     }
@@ -246,6 +250,13 @@ impl Session {
         self.broker.touch();
     }
 
+    /// A helper's agent is its parent's.
+    pub(crate) fn stop_agent(&self, why: &str) {
+        let agent = self.terms.parent.as_deref().unwrap_or(self);
+        agent.end(Some(why));
+        agent.ends.stop_agent();
+    }
+
     pub(crate) fn cut(&self) {
         std::mem::take(&mut *self.links.lock()).cut();
     }
@@ -269,6 +280,7 @@ impl Session {
     }
 
     pub(crate) fn tell(&self, event: control::Event) {
+        self.broker.news.ring();
         match (&self.terms.parent, event) {
             // A helper has no terminal of its own.
             (Some(parent), event) if !matches!(event, control::Event::Ended(_)) => {
@@ -327,6 +339,7 @@ impl Session {
             secrets: &rules.secrets,
             logins: &rules.logins,
             speaks_git: action.http().is_some_and(|request| self.remotes.has_answered(request)),
+            nodes: &|service, id| self.nodes.name(service, id),
             inspect: &inspect,
         };
         esclusa_gate::decide(action, &rules.policy, &situation)

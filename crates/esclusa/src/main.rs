@@ -1,9 +1,11 @@
 //! The `esclusa` command.
 
+mod audit;
 mod care;
 mod cli;
 mod client;
 mod commands;
+mod console;
 mod content;
 mod daemon;
 mod demo;

@@ -1,6 +1,5 @@
 //! What each command does.
 
-pub mod audit;
 mod cards;
 mod doctor;
 pub mod login;
@@ -16,13 +15,10 @@ use esclusa_protocol::{
     Answer,
     control::{Failure, Request},
 };
-pub use {
-    audit::activity, audit::verify, policy::apply, policy::project_text, policy::read_policy,
-    vault::stop,
-};
+pub use {policy::apply, policy::project_text, policy::read_policy, vault::stop};
 
 use crate::{
-    cli::{Audit, Cli, Command, Policy, Secret},
+    cli::{Cli, Command, Policy, Secret},
     client::Client,
     content,
     home::Home,
@@ -100,11 +96,7 @@ fn with_a_home(command: Command, report: Report) -> Result<ExitCode> {
         Command::Mcp { command } => return crate::mcp::run(context, command).map(verdict),
         Command::Demo => return crate::demo::show().map(verdict),
         Command::Doctor => return doctor::examine(context).map(verdict),
-        Command::Audit(Audit::Verify { key }) => {
-            return verify(context, key.as_deref()).map(verdict);
-        }
-        Command::Audit(Audit::Activity) => activity(context)?,
-        Command::Audit(Audit::Sessions) => audit::sessions(context)?,
+        Command::Audit(command) => return crate::audit::run(context, command).map(verdict),
         Command::Init => drop(vault::init(context)?),
         Command::Unlock => vault::unlock(context)?,
         Command::Lock => vault::lock(context)?,
@@ -137,7 +129,10 @@ fn with_a_home(command: Command, report: Report) -> Result<ExitCode> {
             cards::answer(context, id, if stop { Answer::Stop } else { Answer::Deny })?
         }
         Command::Sessions => cards::sessions(context)?,
-        Command::Revoke { session, grant } => cards::revoke(context, session, grant)?,
+        Command::Revoke { session, stop: true, .. } => {
+            context.daemon()?.call(&Request::Stop { session })?
+        }
+        Command::Revoke { session, grant, .. } => cards::revoke(context, session, grant)?,
         Command::Inside(command) => crate::inside::run(command)?,
         Command::GitObjects { folders } => crate::daemon::objects::serve(&folders)?,
         Command::Daemon => crate::daemon::serve(&context.home)?,

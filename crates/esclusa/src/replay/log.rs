@@ -12,10 +12,7 @@ use esclusa_protocol::{
 use serde_json::json;
 
 use super::{Call, Judged, Rehearsal};
-use crate::{
-    commands::{Context, audit},
-    output::say,
-};
+use crate::{audit, commands::Context, output::say};
 
 /// Refusals that the policy alone decides.
 const BY_POLICY: [Code; 4] =
@@ -31,7 +28,7 @@ struct Session<'a> {
 pub fn replay(context: &Context, policy: &Policy, only: Option<&str>) -> Result<()> {
     let mut sessions = HashMap::new();
     let (mut started, mut same, mut changed, mut left_out) = (0, 0, 0, 0);
-    audit::read(context, |_, event| {
+    audit::read(context, |event| {
         match event {
             Event::SessionStarted { session, task, unattended, .. }
                 if only.is_none_or(|it| it == session) =>

@@ -9,6 +9,8 @@ mod grants;
 mod guards;
 mod limits;
 mod names;
+mod openapi;
+mod packs;
 mod policy;
 mod replies;
 mod rough;
