@@ -21,8 +21,9 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
 
 use crate::{
-    Session, invalid,
+    Session,
     evidence::Evidence,
+    invalid,
     journal::{Journal, now},
     obtain::Leases,
     rules::Rules,

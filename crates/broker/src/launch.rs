@@ -165,6 +165,8 @@ impl Broker {
         };
         let mut events = vec![started];
         let granted = terms.scope.entries().map(str::to_owned).chain(openings.describe());
+        let rules = self.rules();
+        let granted = granted.map(|what| rules.redact(what));
         events.extend(granted.map(|what| Event::Granted {
             session: id.clone(),
             what,

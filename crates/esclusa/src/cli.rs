@@ -107,9 +107,9 @@ pub enum Command {
         #[arg(long, conflicts_with = "grant")]
         stop: bool,
     },
-    /// Verify and read the log
+    /// Verify, search, trace and export the log
     #[command(subcommand)]
-    Audit(Audit),
+    Audit(crate::audit::Command),
     #[command(hide = true)]
     Daemon,
     #[command(hide = true)]
@@ -154,20 +154,6 @@ pub enum Policy {
     ForgetLogins,
     /// Forget the SSH host key that a card accepted, so that the next one asks
     ForgetHost { name: String },
-}
-
-#[derive(Subcommand)]
-pub enum Audit {
-    /// Check the log against its checkpoint; needs no passphrase and no daemon
-    Verify {
-        /// The log's public key, kept apart from this machine
-        #[arg(long)]
-        key: Option<String>,
-    },
-    /// List every action
-    Activity,
-    /// List every session
-    Sessions,
 }
 
 #[derive(Args, Clone, Default)]

@@ -159,7 +159,10 @@ impl Meaning {
             ));
         }
         if policy.is_witness(&request.authority, &lenient.segments) {
-            return Err(Objection::new(Code::DeniedRoute, "this is a witness of the log, which only esclusa calls"));
+            return Err(Objection::new(
+                Code::DeniedRoute,
+                "this is a witness of the log, which only esclusa calls",
+            ));
         }
         let text = ours.fit.map_or("", |fit| &fit.route.text);
         let refusal = |code, what| Err(Objection::new(code, format!("the route `{text}` {what}")));

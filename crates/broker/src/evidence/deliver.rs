@@ -36,14 +36,17 @@ pub fn deliver(
     match witness {
         Witness::Folder(folder) => store(&locate(folder), checkpoint),
         Witness::Command { program, arguments } => {
-            let mut command = command(program, arguments, &writable).map_err(|why| format!("it {why}"))?;
+            let mut command =
+                command(program, arguments, &writable).map_err(|why| format!("it {why}"))?;
             // A note is far smaller than a pipe, so it waits there whether or not it is read.
-            let input = io::pipe().and_then(|(input, mut feed)| feed.write_all(note).map(|()| input));
+            let input =
+                io::pipe().and_then(|(input, mut feed)| feed.write_all(note).map(|()| input));
             command.stdin(Stdio::from(input.map_err(|error| error.to_string())?));
             output_of(command).map(drop).map_err(|why| format!("it {why}"))
         }
         Witness::Url(url) => {
-            let request = Request::post(url).header(header::CONTENT_TYPE, "text/plain; charset=utf-8");
+            let request =
+                Request::post(url).header(header::CONTENT_TYPE, "text/plain; charset=utf-8");
             let request = request.body(note.to_vec()).map_err(|error| error.to_string())?;
             let rules = broker.rules();
             let courier = Courier::new(receipt, &rules, None).map_err(|error| error.to_string())?;
@@ -58,19 +61,24 @@ pub fn is_within(witness: &Witness, writable: &[PathBuf]) -> bool {
     match witness {
         Witness::Folder(folder) => is_under(&locate(folder), &Vec::from_iter(writable)),
         Witness::Command { program, arguments } => {
-            command(program, arguments, &[]).is_ok() && command(program, arguments, writable).is_err()
+            command(program, arguments, &[]).is_ok()
+                && command(program, arguments, writable).is_err()
         }
         Witness::Url(_) => false,
     }
 }
 
 /// The folder is never made: a share that is not mounted must not turn into a local one.
-fn store(folder: &Path, SignedCheckpoint { records, note }: &SignedCheckpoint) -> Result<(), String> {
+fn store(
+    folder: &Path,
+    SignedCheckpoint { records, note }: &SignedCheckpoint,
+) -> Result<(), String> {
     if !folder.is_dir() {
         return Err("there is no such folder; make or mount it".into());
     }
     // Named for its content, so that a later checkpoint never takes an earlier one's place.
-    let name = format!("{records:012}-{}.checkpoint", &blake3::hash(note.as_bytes()).to_hex()[..16]);
+    let name =
+        format!("{records:012}-{}.checkpoint", &blake3::hash(note.as_bytes()).to_hex()[..16]);
     let path = folder.join(name);
     if std::fs::read(&path).is_ok_and(|held| held == note.as_bytes()) {
         return Ok(());

@@ -54,7 +54,9 @@ impl Broker {
 
     /// Refuses a session whose agent could rewrite a witness.
     pub(crate) fn keep_witnesses_from(&self, writable: &[PathBuf], policy: &Policy) -> Reply<()> {
-        if let Some(witness) = policy.audit.witness.iter().find(|it| deliver::is_within(it, writable)) {
+        if let Some(witness) =
+            policy.audit.witness.iter().find(|it| deliver::is_within(it, writable))
+        {
             return Err(Failure::Invalid(format!(
                 "the agent could change the log's witness {witness}; move the witness out of the \
                  workspace and of what `--write` opens"

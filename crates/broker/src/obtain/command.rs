@@ -48,7 +48,9 @@ impl Errand<'_> {
         let sessions = self.broker.sessions();
         let others = sessions.iter().flat_map(|session| &session.terms.surroundings.writable);
         let writable: Vec<&PathBuf> = others.chain(&surroundings.writable).collect();
-        let prepared = prepare(&command.program, &command.arguments, &surroundings.environment, &writable).map_err(failed)?;
+        let prepared =
+            prepare(&command.program, &command.arguments, &surroundings.environment, &writable)
+                .map_err(failed)?;
         let event = Event::Obtaining { credential: name.clone(), from: command.program.clone() };
         self.broker.journal().and_then(|journal| journal.commit(event)).map_err(unavailable)?;
 

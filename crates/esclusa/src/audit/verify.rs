@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Result, ensure};
 use esclusa_audit::{Paths, Report, Status, Witnessed};
 
-use super::progress::Bar;
+use super::screen::Screen;
 use crate::{commands::Context, home::Home, input::read_text};
 
 #[derive(clap::Args, Default)]
@@ -23,7 +23,7 @@ pub struct Args {
     witness: Vec<PathBuf>,
 }
 
-pub fn run(context: &Context, args: Args) -> Result<bool> {
+pub fn verify(context: &Context, args: Args) -> Result<bool> {
     let paths = args.folder.as_deref().map_or_else(|| Ok(context.home.log()), copy_in)?;
     let key = match args.key {
         Some(file) if Path::new(&file).is_file() => Some(read_text(file.as_ref())?),
@@ -37,10 +37,10 @@ pub fn run(context: &Context, args: Args) -> Result<bool> {
         );
         witnessed.add(if path == "-" { Path::new("/dev/stdin") } else { path })?;
     }
-    let mut bar = Bar::new("verifying");
-    let report = esclusa_audit::verify_with(&paths, key.as_deref(), &witnessed, |it| bar.show(it));
-    drop(bar);
-    let report = report?;
+    let mut screen = Screen::new();
+    let progress = |so_far| screen.progress(so_far);
+    let report = esclusa_audit::verify_with(&paths, key.as_deref(), &witnessed, progress)?;
+    screen.finish()?;
     context.report.print(&report, lines(&report)?)?;
     Ok(matches!(report.status, Status::Intact | Status::Torn))
 }
@@ -72,7 +72,9 @@ fn lines(report: &Report) -> Result<Vec<String>> {
     lines.extend((report.tears > 0).then(|| {
         format!("unfinished frames that crashes left, kept in the log: {}", report.tears)
     }));
-    lines.extend(report.witnessed.map(|last| format!("a witness vouches for it up to record {last}")));
+    lines.extend(
+        report.witnessed.map(|last| format!("a witness vouches for it up to record {last}")),
+    );
     lines.extend(report.key.iter().map(|key| format!("key {key}")));
     Ok(lines)
 }

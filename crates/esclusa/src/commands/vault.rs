@@ -71,5 +71,8 @@ pub fn status(context: &Context) -> Result<()> {
     let witnesses = status.witnesses.iter().filter_map(|state| {
         Some(format!("witness {} holds a checkpoint of {} records", state.witness, state.records?))
     });
-    context.report.print(&status, [line].into_iter().chain(trouble).chain(witnesses).chain(status.notices.clone()))
+    context.report.print(
+        &status,
+        [line].into_iter().chain(trouble).chain(witnesses).chain(status.notices.clone()),
+    )
 }

@@ -14,7 +14,8 @@ use crate::{policy, rig_for, session};
 
 fn segments(rig: &Rig) -> Vec<PathBuf> {
     let files = fs::read_dir(rig.state.join("audit")).unwrap().map(|it| it.unwrap().path());
-    let mut found: Vec<_> = files.filter(|it| it.extension().is_some_and(|it| it == "log")).collect();
+    let mut found: Vec<_> =
+        files.filter(|it| it.extension().is_some_and(|it| it == "log")).collect();
     found.sort();
     found
 }
@@ -40,7 +41,8 @@ fn parallel_sessions_rotation_and_kills_under_load_leave_one_history_with_every_
         let daemon = Pid::from_raw(rig.json(&["status"])["pid"].as_i64().unwrap() as i32).unwrap();
         let goal = mock.seen().len() + 10 + round * 37 % 60;
         for (index, agent) in agents.iter_mut().enumerate() {
-            agent.begin(&format!("a -Z --parallel-max 8 $A/ok/{round}/{index}/[1-9999] >/dev/null"));
+            agent
+                .begin(&format!("a -Z --parallel-max 8 $A/ok/{round}/{index}/[1-9999] >/dev/null"));
         }
         wait_for("the load", || (mock.seen().len() >= goal).then_some(()));
         kill_process(daemon, Signal::KILL).unwrap();

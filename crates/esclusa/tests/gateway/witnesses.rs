@@ -66,7 +66,10 @@ fn each_kind_of_witness_finds_a_log_that_was_put_back_or_replaced() {
             .map(|witness| verify(&rig, &[args, &["--witness", witness]].concat(), &posted))
     };
     for report in by_each(&[]) {
-        assert_eq!((&report["status"], &report["witnessed"]), (&"intact".into(), &report["records"]));
+        assert_eq!(
+            (&report["status"], &report["witnessed"]),
+            (&"intact".into(), &report["records"])
+        );
     }
 
     copy_log(&rig, &early, &rig.state);
@@ -75,7 +78,10 @@ fn each_kind_of_witness_finds_a_log_that_was_put_back_or_replaced() {
     for report in by_each(&[]) {
         assert_eq!(report["first_bad_record"], alone["records"].as_u64().unwrap() + 1);
     }
-    ["audit", "checkpoints"].map(|it| rig.state.join(it)).iter().for_each(|it| fs::remove_dir_all(it).unwrap());
+    ["audit", "checkpoints"]
+        .map(|it| rig.state.join(it))
+        .iter()
+        .for_each(|it| fs::remove_dir_all(it).unwrap());
     session(&rig, &mock, &[]).run("a $A/ok/[1-30]");
     assert_eq!(verify(&rig, &[], "")["key"], alone["key"]);
     let stranger = rig_for(&mock, "");
@@ -87,7 +93,8 @@ fn each_kind_of_witness_finds_a_log_that_was_put_back_or_replaced() {
 #[test]
 fn a_witness_that_fails_or_hangs_holds_up_nothing_and_catches_up_even_while_locked() {
     let is_up = Arc::new(AtomicBool::new(false));
-    let (mock, hanging, up) = (Mock::ok(), Mock::raw(false, |_| std::future::pending()), is_up.clone());
+    let (mock, hanging, up) =
+        (Mock::ok(), Mock::raw(false, |_| std::future::pending()), is_up.clone());
     let remote = Mock::answering(move |_| match up.load(SeqCst) {
         true => reply(""),
         false => Response::builder().status(503).body(full("")).unwrap(),
@@ -145,9 +152,12 @@ fn a_copy_verifies_against_a_pinned_key_and_bad_input_is_no_verdict() {
     rig.ok(&["stop"]);
     let copy = rig.root.join("copy");
     copy_log(&rig, &rig.state, &copy);
-    let [own, other] = [&rig, &stranger].map(|it| it.state.join("checkpoints/key").display().to_string());
+    let [own, other] =
+        [&rig, &stranger].map(|it| it.state.join("checkpoints/key").display().to_string());
     for folder in [copy.clone(), copy.join("audit")] {
-        let status = |key: &str| verify(&stranger, &[folder.to_str().unwrap(), "--key", key], "")["status"].clone();
+        let status = |key: &str| {
+            verify(&stranger, &[folder.to_str().unwrap(), "--key", key], "")["status"].clone()
+        };
         assert_eq!([status(&own), status(&other)], ["intact", "tampered"]);
     }
     for args in [["nowhere", "--json"], ["--witness", "."], ["--witness", "https://b.test/"]] {

@@ -7,7 +7,8 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::{
-    Audit, Limits, Network, Timers, kinds::CredentialTable, mcp::McpTable, place::Prefix, ssh::SshTable,
+    Audit, Limits, Network, Timers, kinds::CredentialTable, mcp::McpTable, place::Prefix,
+    ssh::SshTable,
 };
 use crate::{HostPattern, NamedAction, route::RouteLine};
 

@@ -145,7 +145,10 @@ impl Policy {
             matches!(authority.host, Host::Address(_)) || authority.host.loopback().is_some();
         let declared = literal
             && (self.service_at(authority).is_some()
-                || self.token_endpoints().chain(self.witness_urls()).any(|(at, _)| at == *authority));
+                || self
+                    .token_endpoints()
+                    .chain(self.witness_urls())
+                    .any(|(at, _)| at == *authority));
         if self.network.resolve.contains_key(&authority.host) {
             Reach::Special
         } else if declared || self.network.private.iter().any(|hosts| hosts.covers(authority)) {

@@ -37,7 +37,9 @@ impl TryFrom<WitnessTable> for Witness {
                 let (program, arguments) = words
                     .split_first()
                     .filter(|(program, _)| program.starts_with(['/', '~']) || is_name(program))
-                    .ok_or("write `command` as a list that begins with a program's name or full path")?;
+                    .ok_or(
+                        "write `command` as a list that begins with a program's name or full path",
+                    )?;
                 Ok(Self::Command { program: program.clone(), arguments: arguments.to_vec() })
             }
             (None, None, Some(url)) => match web_url(&url)? {
