@@ -91,7 +91,11 @@ impl Broker {
             sessions: self.sessions().len(),
             pending: self.pending().len(),
             log_writable: self.journal.get().map(Journal::is_writable),
-            notices: self.notices(),
+            notices: self
+                .notices()
+                .into_iter()
+                .chain(self.news.failures.lock().values().cloned())
+                .collect(),
         }
     }
 

@@ -16,8 +16,8 @@ use esclusa_protocol::{
 };
 
 use crate::{
-    Broker, Ends, Session, invalid, obtain::Surroundings, placeholders::StandIns, random_text,
-    rules::Rules, session::Terms,
+    Broker, Ends, Session, invalid, notify::DESKTOP_VARIABLES, obtain::Surroundings,
+    placeholders::StandIns, random_text, rules::Rules, session::Terms,
 };
 
 /// Inside a sandbox every name resolves here, except one granted for raw TCP, which gets an
@@ -189,9 +189,12 @@ fn surroundings(
     policy: &Policy,
 ) -> Surroundings {
     if policy.mcp.is_empty()
+        && policy.notify.command.is_empty()
         && policy.credentials.iter().all(|credential| credential.command.is_none())
     {
-        environment.retain(|name, _| name == "HOME" || name == "PATH");
+        environment.retain(|name, _| {
+            name == "HOME" || name == "PATH" || DESKTOP_VARIABLES.contains(&&**name)
+        });
     }
     let home = home_in(&environment);
     let opened = openings.write.iter().map(|path| Openings::locate(path, workspace, home));

@@ -16,6 +16,7 @@ mod launch;
 mod material;
 mod mcp;
 mod nodes;
+mod notify;
 mod obtain;
 mod outbound;
 mod pace;

@@ -51,6 +51,7 @@ pub struct Session {
     pub(crate) grants: Arc<Grants>,
     pub(crate) reading: Arc<Reading>,
     pub(crate) pace: Pace,
+    pub(crate) is_notifying: AtomicBool,
     /// By server and tool.
     pub(crate) changed_tools: Mutex<HashMap<(String, String), Changed>>,
     pub(crate) authorised: AtomicBool,
@@ -120,6 +121,7 @@ impl Session {
         Self {
             reading: Reading::new(Memory::new(task, own)),
             pace: Pace::default(),
+            is_notifying: false.into(),
             changed_tools,
             authorised,
             nodes: Default::default(),

@@ -1,6 +1,9 @@
 //! Lets a console wait for a change.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
 
 use esclusa_protocol::{Digest, control::Overview};
 use parking_lot::{Condvar, Mutex};
@@ -16,6 +19,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(10);
 pub struct News {
     count: Mutex<u64>,
     bell: Condvar,
+    /// For each notifier whose last try failed, why.
+    pub failures: Mutex<BTreeMap<String, String>>,
 }
 
 impl News {
@@ -23,23 +28,24 @@ impl News {
         *self.count.lock() += 1;
         self.bell.notify_all();
     }
+
+    pub fn wait_until(&self, mut holds: impl FnMut() -> bool) {
+        loop {
+            let heard = *self.count.lock();
+            if holds() {
+                return;
+            }
+            self.bell.wait_while_for(&mut self.count.lock(), |count| *count == heard, GLANCE);
+        }
+    }
 }
 
 impl Broker {
     pub fn watch(&self, seen: Option<Digest>) -> Overview {
         let start = Instant::now();
-        loop {
-            let heard = *self.news.count.lock();
-            let overview = self.overview();
-            if Some(overview.digest) != seen || start.elapsed() >= LONGEST_WAIT {
-                return overview;
-            }
-            self.news.bell.wait_while_for(
-                &mut self.news.count.lock(),
-                |count| *count == heard,
-                GLANCE,
-            );
-        }
+        self.news
+            .wait_until(|| Some(self.overview().digest) != seen || start.elapsed() >= LONGEST_WAIT);
+        self.overview()
     }
 
     fn overview(&self) -> Overview {

@@ -1,8 +1,11 @@
-//! What a person sees of esclusa: approval cards, drawn over a running agent.
+//! What a person sees of esclusa: cards drawn over a running agent, and the consoles.
 
+mod board;
 mod gateway;
+mod lines;
 mod terminal;
 
+pub use board::show as show_board;
 pub use gateway::{Gateway, Link, Person};
 pub use terminal::{Remote, Terminal};
 

@@ -67,6 +67,8 @@ pub enum Command {
     Explain(crate::replay::explain::Args),
     /// Run recorded sessions through the gate under another policy, sending nothing
     Replay(crate::replay::Args),
+    /// Answer cards, and watch activity and sessions
+    Console,
     /// Show the cards that wait for an answer
     Pending {
         /// Only this card

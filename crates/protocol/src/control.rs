@@ -95,6 +95,10 @@ pub enum Request {
         session: String,
         grant: Option<String>,
     },
+    /// Names the surface that this connection's answers come from, for the log.
+    Introduce {
+        surface: String,
+    },
     /// Revokes a session, and ends its agent with all that it started.
     Stop {
         session: String,

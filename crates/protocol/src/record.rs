@@ -128,6 +128,12 @@ pub enum Event<'a> {
     SessionResumed {
         session: String,
     },
+    /// Written before a person is told of a card, and again if that fails.
+    Notifying {
+        id: String,
+        to: String,
+        failure: Option<String>,
+    },
     /// The first addresses and tags that were taken out of a model's reply.
     Sanitized {
         id: String,
@@ -205,7 +211,7 @@ pub struct Shown {
 /// Where an answer came from.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Answerer {
-    /// `run` for the card over the agent, or `command` for `approve` and `deny`.
+    /// `run` for the card over the agent, `command` for `approve` and `deny`, or a console.
     pub surface: String,
     pub terminal: Option<String>,
     pub pid: Option<u32>,

@@ -151,7 +151,22 @@ impl Session {
             body,
             heard,
         });
+        self.notify();
         Ok((asking.id.to_owned(), listening))
+    }
+
+    /// With none, `otherwise` runs before another can be put on the desk.
+    pub(crate) fn oldest_card(&self, otherwise: impl FnOnce()) -> Option<Card> {
+        let desk = self.desk.lock();
+        let oldest = desk.cards.first().map(|waiting| waiting.card.clone());
+        if oldest.is_none() {
+            otherwise();
+        }
+        oldest
+    }
+
+    pub(crate) fn has_card(&self, id: &str) -> bool {
+        self.desk.lock().cards.iter().any(|waiting| waiting.card.id == id)
     }
 
     /// Their actions meet the gate again.
@@ -168,7 +183,7 @@ impl Session {
     /// This session or one of its helpers, whichever waits for this card.
     pub fn whose_card(self: &Arc<Self>, id: &str) -> Option<Arc<Self>> {
         let mut family = [self.clone()].into_iter().chain(self.helpers());
-        family.find(|session| session.desk.lock().cards.iter().any(|waiting| waiting.card.id == id))
+        family.find(|session| session.has_card(id))
     }
 
     pub fn card_of_helper(&self, name: &str) -> Option<String> {

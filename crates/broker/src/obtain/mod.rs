@@ -11,7 +11,7 @@ mod registration;
 
 use std::{sync::Arc, thread, time::Duration};
 
-pub(crate) use command::Surroundings;
+pub(crate) use command::{Surroundings, output_of, prepare};
 use esclusa_gate::{
     Objection,
     policy::{Credential, Source},

@@ -20,6 +20,7 @@ impl Gateway for Context {
             .map_err(|error| Failure::Refused(error.to_string()))?;
         let mut client = self.daemon().map_err(failure)?;
         client.unlock_with(passphrase, &seed).map_err(failure)?;
+        Link::exchange(&mut client, &Request::Introduce { surface: "console".into() })?;
         Ok(Person { link: Box::new(client), log_reading_key: seed.log_reading_key() })
     }
 }

@@ -1,3 +1,4 @@
 //! `esclusa console`.
 
 mod gateway;
+pub mod terminal;

@@ -15,12 +15,18 @@ use super::{Daemon, attach, people::answerer, unconfined};
 struct Caller<'a> {
     daemon: &'a Arc<Daemon>,
     peer: Process,
+    surface: String,
     /// How often people had been forgotten when this one proved itself.
     proven: Option<u64>,
 }
 
 pub fn serve(daemon: &Arc<Daemon>, stream: UnixStream) -> io::Result<()> {
-    let mut caller = Caller { daemon, peer: Process::of_peer(&stream)?, proven: None };
+    let mut caller = Caller {
+        daemon,
+        peer: Process::of_peer(&stream)?,
+        surface: "command".into(),
+        proven: None,
+    };
     let mut wire = Wire::new(stream);
     if daemon.people.is_agent(&caller.peer, true) {
         return wire.send(&Reply::<Hello>::Err(Failure::Refused(
@@ -80,6 +86,7 @@ impl Caller<'_> {
             | Request::PendingBody { .. }
             | Request::Sessions
             | Request::Revoke { .. }
+            | Request::Introduce { .. }
             | Request::Stop { .. }
             | Request::Watch { .. }
             | Request::ServeMcp(_)
@@ -148,12 +155,16 @@ impl Caller<'_> {
                 json(hex::encode(broker.pending_body(&id, piece)?))
             }
             Request::Answer { id, answer } => {
-                json(broker.answer(&id, answer, answerer("command", &self.peer))?)
+                json(broker.answer(&id, answer, answerer(&self.surface, &self.peer))?)
             }
             Request::Sessions => {
                 json(broker.sessions().iter().map(|session| session.info()).collect::<Vec<_>>())
             }
             Request::Revoke { session, grant } => json(broker.revoke(&session, grant.as_deref())?),
+            Request::Introduce { surface } => {
+                self.surface = surface.chars().take(32).collect();
+                json(())
+            }
             Request::Stop { session } => json(broker.stop(&session)?),
             Request::Watch { seen } => json(broker.watch(seen)),
             Request::Flush => json(broker.flush()?),

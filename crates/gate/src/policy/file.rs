@@ -16,6 +16,7 @@ use crate::{HostPattern, NamedAction, route::RouteLine};
 pub struct PolicyFile {
     pub version: Option<Spanned<u32>>,
     pub network: Network,
+    pub notify: super::Notify,
     pub timers: Timers,
     pub limits: Limits,
     pub sandbox: Openings,

@@ -117,6 +117,7 @@ fn build(file: PolicyFile, files: PackFiles<'_>) -> Result<Policy, Fault> {
     }
     let mut policy = Policy {
         network: file.network,
+        notify: file.notify,
         timers: file.timers,
         limits: file.limits,
         sandbox: file.sandbox,

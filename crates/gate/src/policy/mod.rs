@@ -8,6 +8,7 @@ mod file;
 mod kinds;
 mod load;
 mod mcp;
+mod notify;
 mod pack;
 mod place;
 mod service;
@@ -34,6 +35,7 @@ pub use edit::{with_login, with_route, with_scope, with_tool};
 pub(crate) use file::OneOrMore;
 pub use load::{PolicyError, ProjectPolicy};
 pub use mcp::{Job, McpServer, Reached, web_url};
+pub use notify::{Format, Notify};
 pub use pack::{BuiltIn, Pack, hosts_of_pack};
 pub use service::Service;
 pub use ssh::SshHost;
@@ -43,6 +45,7 @@ use crate::{HostPattern, NamedAction, Reach, Scope, path, route::Routes};
 #[derive(Debug)]
 pub struct Policy {
     pub network: Network,
+    pub notify: Notify,
     pub timers: Timers,
     pub limits: Limits,
     pub sandbox: Openings,

@@ -22,6 +22,8 @@ pub struct Memory {
     /// By service, so that a flood from one pushes out only its own older texts.
     shelves: HashMap<String, Shelf>,
     bytes: usize,
+    pub(super) has_untrusted: bool,
+    pub(super) has_private: bool,
     /// The person's words are never forgotten.
     task: Option<Piece>,
     /// The repositories that the workspace is a checkout of.
@@ -66,6 +68,8 @@ impl Memory {
             Some(shelf) => shelf,
             None => self.shelves.entry(source.service.clone()).or_default(),
         };
+        self.has_untrusted |= source.is_untrusted;
+        self.has_private |= source.is_private;
         shelf.bytes += piece.cost();
         self.bytes += piece.cost();
         shelf.pieces.push_back(piece);

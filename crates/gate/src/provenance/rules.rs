@@ -12,6 +12,9 @@ const MOST_SHOWN: usize = 8;
 impl Meaning {
     /// A read that carries private text to another service is a disclosure.
     pub(crate) fn weigh_read(&mut self, action: &Action, memory: &Memory) {
+        if !memory.has_private {
+            return;
+        }
         let text = outgoing::text_of(action);
         let service =
             self.targets.first().map(source::service_of).filter(|_| self.destinations.is_empty());
@@ -39,6 +42,9 @@ impl Meaning {
 
     /// For a write, and for anything that a person will be asked about.
     pub(crate) fn trace(&mut self, action: &Action, policy: &Policy, memory: &Memory) {
+        if !memory.has_untrusted && memory.private.is_empty() {
+            return;
+        }
         let own = source::places_of(action, self, &memory.workspace);
         let mut origins = std::mem::take(&mut self.provenance.origins);
         let mut found = self.origins(action, policy, memory);

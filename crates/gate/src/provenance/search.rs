@@ -1,6 +1,7 @@
 //! Finds the text in which each link, address and phrase of an action first appeared.
 
 use std::{
+    cell::LazyCell,
     collections::{HashMap, HashSet},
     ops::Range,
     sync::Arc,
@@ -15,8 +16,8 @@ use super::{
 };
 
 const MOST_VALUES: usize = 4096;
-/// Bits of the table that spares most phrases a lookup.
-const FILTER: usize = 1 << 18;
+/// Of the table that spares most phrases a lookup.
+const LARGEST_FILTER: usize = 1 << 18;
 
 #[derive(Clone, Debug)]
 pub struct Origin {
@@ -92,11 +93,17 @@ impl<'a> Sought<'a> {
         suspect: impl Fn(&Source) -> bool,
     ) -> Vec<Origin> {
         let needles = self.values.iter().flat_map(|value| [value.text, value.host]);
-        let finder = AhoCorasick::builder().ascii_case_insensitive(true).build(needles).ok();
-        let finder = finder.filter(|_| !self.values.is_empty());
+        let finder = LazyCell::new(|| {
+            AhoCorasick::builder()
+                .ascii_case_insensitive(true)
+                .build(needles)
+                .ok()
+                .filter(|_| !self.values.is_empty())
+        });
         let (mut found, mut origins) = (HashMap::new(), Vec::<Origin>::new());
-        let (mut unseen, mut filter) = (self.phrases.clone(), vec![false; FILTER]);
-        let slot = |hash: u64| (hash >> 40) as usize % FILTER;
+        let size = (64 * self.phrases.len()).next_power_of_two().min(LARGEST_FILTER);
+        let (mut unseen, mut filter) = (self.phrases.clone(), vec![false; size]);
+        let slot = |hash: u64| (hash >> 40) as usize & (size - 1);
         for hash in unseen.keys() {
             filter.get_mut(slot(*hash)).into_iter().for_each(|bit| *bit = true);
         }

@@ -82,6 +82,17 @@ pub fn legend(card: &Card, columns: usize, rows: usize) -> Vec<Line> {
     Some(lay_out(true)).filter(|lines| lines.len() <= rows).unwrap_or_else(|| lay_out(false))
 }
 
+pub fn key_for(answer: Answer) -> u8 {
+    match answer {
+        Answer::Once => b'y',
+        Answer::Session => b's',
+        Answer::Always => b'a',
+        Answer::Classify(class) => b'1' + class as u8,
+        Answer::Deny => b'n',
+        Answer::Stop => b'x',
+    }
+}
+
 fn word_for(answer: Answer) -> String {
     match answer {
         Answer::Once => "once".into(),
@@ -104,7 +115,7 @@ fn width(text: &str) -> usize {
 
 /// Cuts `text` into one or more pieces of at most `columns` cells, losing nothing.
 /// A space at a cut starts the next piece, where it can be seen.
-fn wrap(text: &str, columns: usize) -> Vec<&str> {
+pub fn wrap(text: &str, columns: usize) -> Vec<&str> {
     let (mut pieces, mut rest) = (Vec::new(), text);
     loop {
         let mut used = 0;
