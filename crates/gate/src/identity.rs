@@ -1,19 +1,60 @@
 //! Whose account a request to a managed host would act for.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use esclusa_protocol::{HttpRequest, Target};
+use esclusa_protocol::{Code, HttpRequest, Scheme, Target};
 use http::header::{AUTHORIZATION, CONTENT_ENCODING};
 
 use crate::{
-    Objection, Place, Situation, Traffic, Use,
+    Meaning, Objection, Place, Situation, Traffic, Use,
     fields::{self, foreign, names_a_credential},
     inference::same_key,
     looks_like_placeholder, path,
     policy::{Service, Slot},
+    uses,
 };
 
 /// Google's servers read this query parameter as more headers, credentials included.
 const HEADERS_IN_QUERY: &str = "$httpHeaders";
+
+impl Meaning {
+    pub(crate) fn read_identity(
+        &mut self,
+        request: &HttpRequest,
+        service: &Service,
+        situation: &Situation<'_>,
+    ) -> Result<(), Objection> {
+        let held = |name| situation.secrets.contains(name);
+        let bound = service.sends_credential_to(&request.authority);
+        let usable: Vec<_> = service
+            .credentials
+            .iter()
+            .filter(|it| bound && (held(&it.name) || !it.optional))
+            .collect();
+        let uses = uses::choose(request, service, &usable, situation.placeholders)?;
+        self.login_tokens = logins(request, service, &uses, self.traffic, situation)?;
+        let name = |token: &String| login_target(&service.name, token);
+        self.logins = self.login_tokens.iter().map(name).collect();
+        if uses.is_empty() || !self.logins.is_empty() {
+            return Ok(());
+        }
+        self.uses = uses;
+        if request.scheme == Scheme::Http {
+            return Err(Objection::new(
+                Code::InsecureTransport,
+                format!("the credential of {} is never sent over plain HTTP", service.name),
+            ));
+        }
+        match self
+            .uses
+            .iter()
+            .map(|it| &it.credential)
+            .find(|it| !situation.secrets.contains(&it.name))
+        {
+            Some(lacking) => Err(lacking.lacks_secret()),
+            None => Ok(()),
+        }
+    }
+}
 
 /// Names a login by a fingerprint, so that it can be in scope without being stored.
 pub fn login_target(service: &str, token: &str) -> Target {
@@ -23,7 +64,7 @@ pub fn login_target(service: &str, token: &str) -> Target {
 }
 
 /// The tokens of the agent's own logins in the request. Any other credential but a placeholder is refused.
-pub fn logins(
+fn logins(
     request: &HttpRequest,
     service: &Service,
     uses: &[Use],

@@ -6,7 +6,7 @@ use esclusa_protocol::{Authority, Body, Class, Code, Host, HttpRequest, Scheme, 
 
 use crate::{
     Carried, Conversation, FormGuard, GitCall, McpUse, Objection, Place, Policy, Provenance, Reach,
-    Situation, Use, Writers, aws, fields, git, identity, inference, json,
+    Situation, Use, Writers, aws, fields, git, inference, json,
     policy::{Service, SshHost},
     reach_of, routing, uses,
 };
@@ -247,44 +247,6 @@ impl Meaning {
         }
         self.unlisted_route = None;
         Ok(())
-    }
-
-    fn read_identity(
-        &mut self,
-        request: &HttpRequest,
-        service: &Service,
-        situation: &Situation<'_>,
-    ) -> Result<(), Objection> {
-        let held = |name| situation.secrets.contains(name);
-        let bound = service.sends_credential_to(&request.authority);
-        let usable: Vec<_> = service
-            .credentials
-            .iter()
-            .filter(|it| bound && (held(&it.name) || !it.optional))
-            .collect();
-        let uses = uses::choose(request, service, &usable, situation.placeholders)?;
-        self.login_tokens = identity::logins(request, service, &uses, self.traffic, situation)?;
-        let name = |token: &String| identity::login_target(&service.name, token);
-        self.logins = self.login_tokens.iter().map(name).collect();
-        if uses.is_empty() || !self.logins.is_empty() {
-            return Ok(());
-        }
-        self.uses = uses;
-        if request.scheme == Scheme::Http {
-            return Err(Objection::new(
-                Code::InsecureTransport,
-                format!("the credential of {} is never sent over plain HTTP", service.name),
-            ));
-        }
-        match self
-            .uses
-            .iter()
-            .map(|it| &it.credential)
-            .find(|it| !situation.secrets.contains(&it.name))
-        {
-            Some(lacking) => Err(lacking.lacks_secret()),
-            None => Ok(()),
-        }
     }
 }
 

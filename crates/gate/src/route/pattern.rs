@@ -113,6 +113,10 @@ impl Piece {
         match self {
             Self::Rest | Self::Span(_) => Some(segment),
             Self::Literal(text) => same(text, segment).then_some(segment),
+            // The usual hole, and `memcmp` on empty strings is slow on some processors.
+            Self::Hole { before, after, .. } if before.is_empty() && after.is_empty() => {
+                Some(segment).filter(|it| !it.is_empty())
+            }
             Self::Hole { before, after, .. } => {
                 let (start, rest) = segment.split_at_checked(before.len())?;
                 let (value, end) = rest.split_at_checked(rest.len().checked_sub(after.len())?)?;
