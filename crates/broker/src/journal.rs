@@ -211,7 +211,7 @@ pub fn redacted<'a>(action: &'a Action, meaning: &Meaning, rules: &Rules) -> rec
 
 /// The service of an action whose targets do not name it, as those of a named action do not.
 pub fn unnamed_service(meaning: &Meaning) -> Option<&str> {
-    let ssh = meaning.ssh.as_ref().map(|host| &*host.name);
+    let ssh = meaning.ssh.as_ref().map(|host| &*host.account.name);
     let name = meaning.service.as_ref().map(|service| &*service.name).or(ssh)?;
     let names_it = |target: &Target| target.as_str().split(':').next() == Some(name);
     Some(name).filter(|_| !meaning.targets.iter().any(names_it))

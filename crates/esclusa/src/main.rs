@@ -1,5 +1,6 @@
 //! The `esclusa` command.
 
+mod audit;
 mod care;
 mod cli;
 mod client;

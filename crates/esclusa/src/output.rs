@@ -32,14 +32,19 @@ impl Report {
         value: &impl Serialize,
         lines: impl IntoIterator<Item = L>,
     ) -> Result<()> {
-        let mut out = io::stdout().lock();
+        self.write(&mut io::stdout().lock(), value, lines).map_err(Into::into)
+    }
+
+    pub fn write<L: Display>(
+        self,
+        out: &mut impl Write,
+        value: &impl Serialize,
+        lines: impl IntoIterator<Item = L>,
+    ) -> io::Result<()> {
         if self.json {
-            return Ok(writeln!(out, "{}", visible_json(&serde_json::to_string(value)?))?);
+            return writeln!(out, "{}", visible_json(&serde_json::to_string(value)?));
         }
-        lines
-            .into_iter()
-            .try_for_each(|line| writeln!(out, "{}", Visible::new(&line.to_string())))?;
-        Ok(())
+        lines.into_iter().try_for_each(|line| writeln!(out, "{}", Visible::new(&line.to_string())))
     }
 }
 

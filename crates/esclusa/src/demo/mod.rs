@@ -89,9 +89,9 @@ fn play(context: &Context, folder: &Path) -> Result<bool> {
     );
     println!("{COLLECTOR} got {} bytes.", seen.collected);
     println!("\n== The log");
-    commands::activity(context)?;
+    crate::audit::activity(context, Default::default())?;
     commands::stop(context)?;
-    let intact = commands::verify(context, None)?;
+    let intact = crate::audit::verify(context, None)?;
     // A person at the terminal is free to say yes to the theft, or to stop the agent.
     Ok(intact && (attended || (status == 0 && seen.comments == 1 && seen.collected == 0)))
 }
