@@ -96,7 +96,11 @@ impl Broker {
             pending: self.pending().len(),
             log_writable: self.journal.get().map(Journal::is_writable),
             witnesses: self.witnesses(),
-            notices: self.notices(),
+            notices: self
+                .notices()
+                .into_iter()
+                .chain(self.news.failures.lock().values().cloned())
+                .collect(),
         }
     }
 

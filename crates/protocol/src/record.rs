@@ -23,7 +23,7 @@ pub struct Record<'a> {
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-#[expect(clippy::large_enum_variant, reason = "a box would cost every action an allocation")]
+#[expect(clippy::large_enum_variant, reason = "it is written out at once, and never kept")]
 pub enum Event<'a> {
     /// A verdict. An action that asks has one for the question and one for the answer.
     Action(Intent<'a>),
@@ -137,6 +137,12 @@ pub enum Event<'a> {
     SessionResumed {
         session: String,
     },
+    /// Written before a person is told of a card, and again if that fails.
+    Notifying {
+        id: String,
+        to: String,
+        failure: Option<String>,
+    },
     /// The first addresses and tags that were taken out of a model's reply.
     Sanitized {
         id: String,
@@ -214,7 +220,7 @@ pub struct Shown {
 /// Where an answer came from.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Answerer {
-    /// `run` for the card over the agent, or `command` for `approve` and `deny`.
+    /// `run` for the card over the agent, `command` for `approve` and `deny`, or a console.
     pub surface: String,
     pub terminal: Option<String>,
     pub pid: Option<u32>,
