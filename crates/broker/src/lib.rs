@@ -44,7 +44,7 @@ pub use launch::{CAPTURE_ADDRESS, Origin};
 pub use material::{is_locked_key, unlock_key};
 pub use mcp::{Answer, Lines, Progress, Upstream, Verdict, helper_name};
 pub use permit::Permit;
-pub use reading::Untrusted;
+
 pub use session::Session;
 pub use ssh::SshCall;
 

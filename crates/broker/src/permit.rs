@@ -8,7 +8,7 @@ use esclusa_protocol::{
 };
 
 use crate::{
-    Untrusted,
+    Brief,
     body::Rest,
     journal::Ending,
     submit::{Case, Ruling, refusal},
@@ -94,17 +94,24 @@ impl Permit {
         let unwritable = |_| refusal(&case.id, Objection::halted(Code::LogUnwritable), Some(1));
         let receipt = commit.await.map_err(unwritable)?;
         case.session.broker.touch();
+        let is_gateways = case.brief.as_ref().is_some_and(|brief| brief.is_gateways);
+        if is_gateways {
+            (ruling.meaning.conversation, ruling.meaning.is_shown) = (None, false);
+        }
         // What a relay brings back is read as the answer to the message that it carries.
         if !case.relays() {
             ending.reader =
                 case.session.begin_reading(&case.id, &action, &mut ruling.meaning).map(Box::new);
         }
+        if let (Some(Brief { waiting, .. }), Some(reader)) = (case.brief.as_deref(), &ending.reader)
+        {
+            waiting.set_source(reader.source.clone());
+            if ruling.rules.policy.quarantines(&ruling.meaning) {
+                waiting.seal();
+            }
+        }
         let cleared = Cleared { action, rest, ruling, unasked: case.card.is_none() };
         Ok(Self { cleared, ending, _receipt: receipt })
-    }
-
-    pub(crate) fn untrusted(&self) -> Option<Untrusted> {
-        self.ending.reader.as_ref()?.untrusted()
     }
 
     pub(crate) fn spend(self) -> (Cleared, Ending) {

@@ -10,7 +10,8 @@ use std::{
 };
 
 use esclusa_gate::{
-    Carried, Decision, HostPattern, Meaning, Memory, Placeholder, Policy, Scope, Situation,
+    Carried, Decision, Handling, HostPattern, Meaning, Memory, Placeholder, Policy, Scope,
+    Situation,
 };
 use esclusa_protocol::{
     Action, AgentProcess, Code, Plea, Target,
@@ -328,6 +329,7 @@ impl Session {
             Carried { forbidden: carried.forbidden.or(found.forbidden.clone()), ..carried }
         };
 
+        let none = Handling::default();
         let situation = Situation {
             halted: self.halted(rules).filter(|code| !is_plea(code)),
             named: brief.and_then(|brief| Some(&brief.named.as_ref()?.0)),
@@ -337,6 +339,7 @@ impl Session {
             grants: &self.grants.in_force(),
             memory: &self.reading.memory,
             is_paused: self.is_paused(),
+            handling: brief.map_or(&none, |brief| &brief.waiting.0.handling),
             task_urls: &self.terms.task_urls,
             unneeded: &self.terms.unneeded,
             placeholders: &self.terms.placeholders,

@@ -35,7 +35,7 @@ pub(crate) struct Case<'a> {
     /// What was found, and what went wrong, while its body was read.
     pub found: Carried,
     pub objection: Option<Objection>,
-    brief: Option<Arc<Brief>>,
+    pub brief: Option<Arc<Brief>>,
     /// The change to a tool that its card showed.
     shown_change: Option<Changed>,
     /// Where its values came from, once a verdict has turned on a person.
@@ -82,10 +82,7 @@ impl Session {
     ) -> Result<Response<Stream>, Refusal> {
         let permit =
             self.case().briefed(Some(brief)).clear(Action::Http(request), Rest::Nothing).await?;
-        let untrusted = permit.untrusted();
-        let mut reply = permit.send(self, None).await?;
-        untrusted.map(|mark| reply.extensions_mut().insert(mark));
-        Ok(reply)
+        permit.send(self, None).await
     }
 
     pub async fn connect(&self, authority: Authority) -> Result<Tunnel, Refusal> {

@@ -7,6 +7,7 @@ use esclusa_protocol::{
     Refusal,
     inside::{Call, Done},
 };
+use esclusa_quarantine::{Schema, extract};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::TcpStream,
@@ -39,6 +40,28 @@ pub async fn answer(
                 _ = socket.read_u8() => return Ok(()),
             };
             Ok(socket.write_all(&serde_json::to_vec(&done)?).await?)
+        }
+        Call::Extract { schema, instructions, name } => {
+            let mut document = Vec::new();
+            timeout(
+                PATIENCE,
+                (&mut socket).take(mcp::LARGEST_DOCUMENT as u64 + 1).read_to_end(&mut document),
+            )
+            .await??;
+            let given = async {
+                Ok::<_, String>((
+                    Schema::new(schema)?,
+                    mcp::visible(session, document, mcp::media_type_of(&name)).await?,
+                ))
+            };
+            let answer = match given.await {
+                Ok((schema, shown)) => {
+                    extract(session, &shown.visible, &schema, &instructions, &Waiting::default())
+                        .await
+                }
+                Err(why) => Err(mcp::invalid(session, "extract", why).await),
+            };
+            Ok(socket.write_all(&serde_json::to_vec(&answer)?).await?)
         }
         Call::Sign { namespace } => {
             let mut payload = Vec::new();

@@ -57,6 +57,8 @@ pub enum Command {
     },
     /// Call a named action of the policy
     Do(crate::commands::named::Args),
+    /// Have a model with no tools answer about a document, in a strict JSON Schema
+    Extract(crate::commands::extract::Args),
     /// Take out of Markdown every image, link and tag that reaches a host off the list
     Sanitize(crate::content::sanitize::Args),
     /// Split a document into what a person sees and what only a model would read

@@ -9,13 +9,15 @@ use std::{
     path::PathBuf,
 };
 
+use crate::{cli::Run, commands};
 use anyhow::{Context, Result};
 use esclusa_protocol::{
-    Refusal,
+    Code, Refusal,
     control::Failure,
     inside::{ADDRESS, Call},
 };
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
+use serde::de::DeserializeOwned;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -64,4 +66,37 @@ pub fn call(call: &Call) -> Result<TcpStream> {
     socket.set_nodelay(true)?;
     socket.write_all((serde_json::to_string(call)? + "\n").as_bytes())?;
     Ok(socket)
+}
+
+pub fn answer<T: DeserializeOwned>(context: &commands::Context, socket: TcpStream) -> Result<T> {
+    let refusal: Refusal = match serde_json::from_reader(io::BufReader::new(socket))? {
+        Ok(answer) => return Ok(answer),
+        Err(refusal) => refusal,
+    };
+    context.report.print(&refusal, [""; 0])?;
+    let words = format!("{}: {}. {}", refusal.code, refusal.reason, refusal.next);
+    Err(if refusal.code == Code::InvalidArguments {
+        Failure::Invalid(words)
+    } else {
+        Failure::Refused(words)
+    }
+    .into())
+}
+
+/// Runs `esclusa` itself in a workspace that holds only `files`, so that a person's own call has a
+/// session, and its card a terminal.
+pub fn in_a_sandbox(
+    context: &commands::Context,
+    words: Vec<String>,
+    files: &[(&str, &[u8])],
+) -> Result<u8> {
+    let start =
+        ["esclusa"].into_iter().chain(context.report.json.then_some("--json")).map(str::to_owned);
+    let (command, scratch) = (start.chain(words).map(Into::into).collect(), tempfile::tempdir()?);
+    let folder = scratch.path().canonicalize()?;
+    files.iter().try_for_each(|(name, bytes)| std::fs::write(folder.join(name), bytes))?;
+    let status =
+        crate::run::run(context, Run { command, is_esclusas: true, ..Run::default() }, &folder);
+    std::fs::remove_dir_all(context.home.project(&folder)?)?;
+    status
 }

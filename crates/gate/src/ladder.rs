@@ -7,8 +7,8 @@ use esclusa_protocol::{Action, Authority, Class, Code, HttpRequest, Plea, Scheme
 use parking_lot::RwLock;
 
 use crate::{
-    HostPattern, Meaning, Memory, Named, Place, Placeholder, Policy, Scope, Traffic, Use, cover,
-    policy::Confirm, provenance,
+    HostPattern, Meaning, Memory, Named, Origin, Place, Placeholder, Policy, Scope, Traffic, Use,
+    cover, policy::Confirm, provenance,
 };
 
 const PAUSED: &str = "this session is paused after a flood of refusals; a yes resumes it";
@@ -45,6 +45,16 @@ pub struct Situation<'a> {
     /// What the session has read.
     pub memory: &'a RwLock<Memory>,
     pub is_paused: bool,
+    pub handling: &'a Handling,
+}
+
+/// How a call deals with text that its caller may not read.
+#[derive(Default)]
+pub struct Handling {
+    /// It can be answered with a handle.
+    pub takes_handles: bool,
+    /// What handles put into it.
+    pub filled: Vec<Origin>,
 }
 
 /// What was found in an action.
@@ -137,6 +147,9 @@ pub fn decide(action: &Action, policy: &Policy, situation: &Situation<'_>) -> De
         Action::Mcp(request) => meaning.read_mcp(request, policy, situation),
         Action::Plea(plea) => {
             meaning.targets = vec![plea_target(plea)];
+            if let Plea::Show(_) = plea {
+                meaning.class = Class::Observe;
+            }
             Ok(())
         }
     };
@@ -153,6 +166,18 @@ pub fn decide(action: &Action, policy: &Policy, situation: &Situation<'_>) -> De
     let (rule, verdict) = match (situation.halted, objection) {
         (Some(code), _) => (1, Verdict::Deny(Objection::halted(code))),
         (_, Err(objection)) => (2, Verdict::Deny(objection)),
+        _ if !situation.handling.takes_handles
+            && !situation.relays
+            && policy.quarantines(&meaning) =>
+        {
+            (
+                2,
+                Verdict::Deny(Objection::new(
+                    Code::Quarantined,
+                    "the policy gives this source's replies only as handles",
+                )),
+            )
+        }
 
         _ => match weigh(action, &mut meaning, policy, situation) {
             (8, Verdict::Ask(_)) if is_in_task(action, situation) => {
@@ -193,12 +218,13 @@ fn weigh(
     if situation.relays || !provenance::applies(action, meaning) {
         return climb(action, meaning, policy, situation);
     }
-    if meaning.class.is_read() && provenance::may_carry(action) {
-        meaning.weigh_read(action, &situation.memory.read());
+    let filled = &situation.handling.filled;
+    if meaning.class.is_read() && (provenance::may_carry(action) || !filled.is_empty()) {
+        meaning.weigh_read(action, filled, &situation.memory.read());
     }
     let (rule, verdict) = climb(action, meaning, policy, situation);
     if !meaning.class.is_read() || matches!(verdict, Verdict::Ask(_)) {
-        meaning.trace(action, policy, &situation.memory.read());
+        meaning.trace(action, filled, policy, &situation.memory.read());
     }
     match (verdict, meaning.provenance.doubt) {
         (Verdict::Allow, Some(reason)) => {
@@ -250,6 +276,7 @@ fn plea_target(plea: &Plea) -> Target {
             Target::new("process", process.sha256.as_deref().unwrap_or("unreadable"))
         }
         Plea::Secret(name) => Target::new("secret", name),
+        Plea::Show(_) => Target::new("person", "screen"),
     }
 }
 
@@ -310,6 +337,15 @@ fn climb(
     match action {
         Action::Plea(Plea::Secret(name)) if situation.secrets.contains(name) => {
             return (4, Verdict::Allow);
+        }
+        Action::Plea(Plea::Show(_)) => {
+            return (
+                4,
+                ask(
+                    "the agent shows you text that it has not read; strangers may have written it",
+                    Vec::new(),
+                ),
+            );
         }
         Action::Plea(Plea::Secret(_)) => {
             return (4, ask("the agent asks for a credential", Vec::new()));

@@ -57,7 +57,9 @@ pub use graphql::Lesson;
 pub use hosts::HostPattern;
 pub use identity::login_target;
 pub use json::has_too_many_parts;
-pub use ladder::{Carried, Decision, Grant, Objection, Question, Situation, Verdict, decide};
+pub use ladder::{
+    Carried, Decision, Grant, Handling, Objection, Question, Situation, Verdict, decide,
+};
 pub use mcp::McpUse;
 pub use meaning::{Meaning, Traffic, UnlistedRoute, reads_whole_body};
 pub use named::{Expanded, Named, NamedAction};

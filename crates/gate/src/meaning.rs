@@ -37,6 +37,8 @@ pub struct Meaning {
     pub carried: Carried,
     pub provenance: Provenance,
     pub conversation: Option<Box<Conversation>>,
+    /// Its reply is a model's text, which an application may render.
+    pub is_shown: bool,
     pub traffic: Traffic,
     /// Logins of the agent's own that the request carries.
     pub logins: Vec<Target>,
@@ -114,6 +116,7 @@ impl Meaning {
             carried,
             provenance: Provenance::default(),
             conversation: None,
+            is_shown: false,
             traffic: Traffic::Ordinary,
             logins: Vec::new(),
             login_tokens: Vec::new(),
@@ -199,7 +202,7 @@ impl Meaning {
             }
             let body = inference::read(request)?;
             let exits = inference::exits(&service, &body);
-            self.conversation = Some(Conversation::of(body).into());
+            (self.conversation, self.is_shown) = (Some(Conversation::of(body).into()), true);
             if exits.iter().map(|exit| exit.as_str().len()).sum::<usize>() > LONGEST_EXITS {
                 return too_large("names more outside places than a card can show");
             }

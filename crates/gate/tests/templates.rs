@@ -35,6 +35,7 @@ fn named(policy: &Policy, command: &str) -> Option<Target> {
         relays: false,
         memory: &Default::default(),
         is_paused: false,
+        handling: &Default::default(),
         has_changed: &|_, _| false,
         inspect: &|_| Default::default(),
     };

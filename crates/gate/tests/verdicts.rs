@@ -74,6 +74,7 @@ fn judge(
         relays: false,
         memory: &Default::default(),
         is_paused: false,
+        handling: &Default::default(),
         has_changed: &|_, _| false,
         inspect: &|_| Default::default(),
     };

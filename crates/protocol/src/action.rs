@@ -107,6 +107,7 @@ impl Action {
             Self::Mcp(_) => "MCP",
             Self::Plea(Plea::Process(_)) => "AUTHORISE",
             Self::Plea(Plea::Secret(_)) => "REQUEST",
+            Self::Plea(Plea::Show(_)) => "SHOW",
         }
     }
 
@@ -121,6 +122,7 @@ impl Action {
                 format!("process:{}", process.sha256.as_deref().unwrap_or("unreadable"))
             }
             Self::Plea(Plea::Secret(name)) => format!("secret:{name}"),
+            Self::Plea(Plea::Show(_)) => "person:".to_owned(),
         }
     }
 
@@ -131,6 +133,7 @@ impl Action {
             Self::Sign(signable) => &signable.subject,
             Self::Mcp(request) => &request.method,
             Self::Plea(Plea::Process(process)) => &process.executable,
+            Self::Plea(Plea::Show(text)) => text,
             Self::Http(_) | Self::Tcp(_) | Self::Plea(Plea::Secret(_)) => "",
         }
     }

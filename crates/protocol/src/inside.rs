@@ -18,6 +18,15 @@ pub enum Call {
     Mcp,
     /// The answer is a [`Done`] or a refusal, as JSON. With no name, it lists the actions.
     Do { name: Option<String>, arguments: Vec<(String, String)> },
+    /// The document follows, whose `name` tells its kind. The answer is JSON that fits, or a refusal.
+    Extract { schema: serde_json::Value, instructions: String, name: String },
+}
+
+/// One message of a conversation with a model.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Turn {
+    User(String),
+    Model(String),
 }
 
 /// What came of a request or a command.

@@ -20,6 +20,8 @@ pub enum Plea {
     Process(AgentProcess),
     /// The secret of this name.
     Secret(String),
+    /// A look at this text.
+    Show(String),
 }
 
 /// As the kernel reports it.

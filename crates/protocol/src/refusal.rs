@@ -46,6 +46,8 @@ pub enum Code {
     BodyUnfinished,
     TooManyCards,
     TooFast,
+    Quarantined,
+    ModelFailed,
     NeedsApproval,
     DeniedByPerson,
     NoAnswer,
@@ -105,6 +107,8 @@ impl Code {
             }
             Self::TooManyCards => "Wait until the person has answered the waiting cards.",
             Self::TooFast => "Wait a minute, then go on more slowly.",
+            Self::Quarantined => "Use the MCP tool quarantine_read, then quarantine_extract.",
+            Self::ModelFailed => "Nothing else was done. Try a simpler schema, or tell the person.",
             Self::NeedsApproval => {
                 "Tell the person what you need. They can run this without `--unattended`."
             }

@@ -92,7 +92,8 @@ impl Session {
         async move {
             match listening {
                 Ok((card, mut heard)) => {
-                    let note = |card| waiting.iter().for_each(|it| it.0.lock().clone_from(&card));
+                    let note =
+                        |card| waiting.iter().for_each(|it| it.0.card.lock().clone_from(&card));
                     note(Some(card));
                     // The card is dropped once it has spoken, which also ends this wait.
                     let _ = heard.changed().await;

@@ -38,9 +38,8 @@ impl Permit {
         upgrade: Option<OnUpgrade>,
     ) -> Result<Response<Stream>, Refusal> {
         let (Cleared { action, rest, mut ruling, unasked }, mut ending) = self.spend();
-        let is_shown = |request: &HttpRequest| {
-            ruling.meaning.traffic == Traffic::Inference && !sanitized::asks_for_data(request)
-        };
+        let is_shown =
+            |request: &HttpRequest| ruling.meaning.is_shown && !sanitized::asks_for_data(request);
         let sanitizer = ruling
             .rules
             .policy

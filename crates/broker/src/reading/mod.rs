@@ -17,7 +17,7 @@ use esclusa_protocol::{
     record::{Event, Flag},
 };
 use parking_lot::{Mutex, RwLock};
-pub use reader::{Reader, Untrusted};
+pub use reader::Reader;
 
 use crate::Session;
 
@@ -76,9 +76,13 @@ impl Session {
         Some(Reader::new(reading, source.into()))
     }
 
-    /// For a document's text as the agent is given it, which its bytes may spell another way.
-    pub fn read_as_shown(&self, Untrusted(source): Untrusted, text: &str) {
-        self.read_whole(source, &format!("\n{text}"));
+    pub fn workspace_source(&self, file: &str) -> Arc<Source> {
+        Source::of_workspace(self.id(), file, self.reading.next()).into()
+    }
+
+    /// For text that came of a source, whose bytes may spell it another way.
+    pub fn remember(&self, source: &Arc<Source>, text: &str) {
+        self.read_whole(source.clone(), &format!("\n{text}"));
     }
 
     fn read_whole(&self, source: Arc<Source>, text: &str) {
@@ -99,7 +103,7 @@ impl Session {
             if known.insert(blake3::hash(text.as_bytes())) {
                 drop(known);
                 self.read_whole(
-                    Source::of_workspace(id, reading.next()).into(),
+                    Source::of_workspace(id, "", reading.next()).into(),
                     &self.redact(text),
                 );
             }

@@ -13,13 +13,9 @@ use crate::outbound::Inflater;
 /// More than a model reads at once. What it picks out of a longer text shows in its own traffic.
 const MOST_READ: usize = 512 << 10;
 
-/// On a reply that strangers can write.
-#[derive(Clone)]
-pub struct Untrusted(pub(super) Arc<Source>);
-
 pub struct Reader {
     reading: Arc<Reading>,
-    source: Arc<Source>,
+    pub source: Arc<Source>,
     scanner: Option<Box<Scanner>>,
     inflater: Option<Inflater>,
     left: usize,
@@ -28,10 +24,6 @@ pub struct Reader {
 impl Reader {
     pub(super) fn new(reading: &Arc<Reading>, source: Arc<Source>) -> Self {
         Self { reading: reading.clone(), source, scanner: None, inflater: None, left: MOST_READ }
-    }
-
-    pub fn untrusted(&self) -> Option<Untrusted> {
-        self.source.is_untrusted.then(|| Untrusted(self.source.clone()))
     }
 
     /// For a reply that reaches the agent still compressed.

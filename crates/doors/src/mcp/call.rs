@@ -75,6 +75,9 @@ impl Call {
         let State { work, progress } = &mut *self.state.lock().await;
         let (mut reports, mut reached) = (0, f64::MIN);
         let mut report = async |mut step: ProgressNotificationParam| {
+            if self.waiting.is_sealed() && self.waiting.card().is_none() {
+                step.message = None;
+            }
             // A client takes only progress that grows.
             if let Some(token) = token.clone().filter(|_| step.progress > reached) {
                 (reached, step.progress_token) = (step.progress, token);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use esclusa_broker::{Session, Waiting, helper_name};
+use esclusa_gate::Handling;
 use esclusa_protocol::Refusal;
 use rmcp::{
     ErrorData, RoleServer,
@@ -15,7 +16,7 @@ use tokio::sync::mpsc;
 use super::{
     Client,
     call::{Call, Outcome},
-    relay, tools,
+    quarantine, relay, tools,
 };
 
 const PROGRESS_AHEAD: usize = 64;
@@ -78,12 +79,67 @@ impl Client {
         }
     }
 
+    /// The call that is really made: the one inside a `quarantine_read`, with its handles filled in.
+    async fn unwrap(
+        &self,
+        session: &Session,
+        name: &str,
+        arguments: JsonObject,
+    ) -> Result<(String, JsonObject, Waiting), Refusal> {
+        let (mut name, mut arguments, is_read) =
+            (name.to_owned(), Value::Object(arguments), name == quarantine::READ);
+        if is_read {
+            tools::check(session, &name, &arguments).await?;
+            if ["url", "file", "tool"].iter().filter(|key| arguments.get(key).is_some()).count()
+                != 1
+            {
+                return Err(
+                    tools::invalid(session, &name, "give one of `url`, `file` and `tool`").await
+                );
+            }
+            match quarantine::inner_call(&arguments) {
+                Some((inner, _)) if tools::is_about_the_gateway(&inner) => {
+                    return Err(tools::invalid(
+                        session,
+                        &name,
+                        "that tool brings no stranger's text",
+                    )
+                    .await);
+                }
+                Some(call) => (name, arguments) = call,
+                None => {}
+            }
+        }
+        let filled = if tools::is_about_the_gateway(&name) {
+            Ok(Vec::new())
+        } else {
+            self.handles.fill(&mut arguments)
+        };
+        let waiting = match filled {
+            Ok(filled) => Waiting::new(Handling { takes_handles: true, filled }),
+            Err(why) => return Err(tools::invalid(session, &name, why).await),
+        };
+        if is_read {
+            waiting.seal();
+        }
+        Ok((
+            name,
+            if let Value::Object(fields) = arguments { fields } else { JsonObject::new() },
+            waiting,
+        ))
+    }
+
     async fn begin(
         &self,
         session: &Arc<Session>,
         name: &str,
         arguments: JsonObject,
     ) -> Result<Result<Arc<Call>, Refusal>, ErrorData> {
+        let (name, arguments, waiting) = match self.unwrap(session, name, arguments).await {
+            Ok(call) => call,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        let name = &*name;
         let upstream = self.server_of(session, name);
         if upstream.is_none() && !tools::is_own(name, &session.policy().0) {
             let refusal = tools::invalid(session, name, "there is no such tool").await;
@@ -95,7 +151,7 @@ impl Client {
         }
         let helper = upstream.as_ref().map(|it| helper_name(&it.name));
         let helper = helper.or_else(|| (name == tools::GIT_PUSH).then(|| name.to_owned()));
-        let (waiting, (progress, reports)) = (Waiting::default(), mpsc::channel(PROGRESS_AHEAD));
+        let (handles, (progress, reports)) = (self.handles.clone(), mpsc::channel(PROGRESS_AHEAD));
         let (session, name, waits) = (session.clone(), name.to_owned(), waiting.clone());
         let work = async move {
             let _charge = charge;
@@ -103,9 +159,11 @@ impl Client {
                 Some(upstream) => {
                     relay::call(&session, &upstream, &name, arguments, &waits, progress).await
                 }
-                None => Box::pin(tools::call(&session, &name, arguments, &waits)).await.map(Ok),
+                None => Box::pin(tools::call(&session, &name, arguments, &handles, &waits))
+                    .await
+                    .map(Ok),
             };
-            outcome.unwrap_or_else(refused)
+            quarantine::seal(outcome, &handles, &session, &waits).unwrap_or_else(refused)
         };
         Ok(Ok(Arc::new(Call::new(waiting, helper, reports, Box::pin(work)))))
     }

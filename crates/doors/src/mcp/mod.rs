@@ -8,6 +8,7 @@ mod handler;
 mod names;
 mod page;
 mod pending;
+mod quarantine;
 mod relay;
 mod requests;
 mod tools;
@@ -17,6 +18,7 @@ use std::{collections::HashMap, sync::Arc};
 use esclusa_broker::{BoxError, Lines, Session, Socket, Upstream, Verdict};
 use esclusa_gate::Message;
 use esclusa_protocol::{Code, Refusal};
+use esclusa_quarantine::Handles;
 use parking_lot::Mutex;
 use rmcp::{
     ServiceExt,
@@ -25,7 +27,11 @@ use rmcp::{
 use serde_json::{Value, json};
 use tokio::sync::{broadcast, watch};
 use tokio_util::sync::CancellationToken;
-pub(crate) use {requests::run_named, tools::invalid};
+pub(crate) use {
+    page::{LARGEST_DOCUMENT, media_type_of, visible},
+    requests::run_named,
+    tools::invalid,
+};
 
 const NOTICES_AHEAD: usize = 256;
 
@@ -38,6 +44,7 @@ struct Client {
     /// The server that last listed each resource or template.
     resources: Mutex<HashMap<String, String>>,
     pending: pending::Calls,
+    handles: Arc<Handles>,
     notices: broadcast::Sender<ServerNotification>,
     /// The client's input has ended. It may still read the answers that are under way.
     hung_up: CancellationToken,
@@ -61,6 +68,7 @@ pub async fn serve_mcp(
         upstreams,
         resources,
         pending: pending::Calls::new(lines.ended.clone()),
+        handles: Arc::default(),
         hung_up: lines.ended.clone(),
         gone,
         notices: notices.clone(),

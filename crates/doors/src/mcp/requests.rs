@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use esclusa_broker::{Brief, Exit, Printed, Session, SshCall, Untrusted, Waiting, whole};
+use esclusa_broker::{Brief, Exit, Printed, Session, SshCall, Waiting, whole};
 use esclusa_gate::Expanded;
 use esclusa_protocol::{Refusal, inside::Done};
 use http::{HeaderValue, Request, header};
@@ -50,11 +50,13 @@ pub async fn http(
         Ok(request) => request,
         Err(why) => return Err(session.refuse_unreadable(method.as_str(), url, why).await),
     };
+    let waiting = brief.waiting.clone();
     let (head, mut body) = session.request_for(request, brief).await?.into_parts();
 
-    let untrusted = head.extensions.get::<Untrusted>().filter(|_| !is_raw);
+    let is_shown =
+        !is_raw && (waiting.is_sealed() || waiting.source().is_some_and(|it| it.is_untrusted));
     let media_type = head.headers.get(header::CONTENT_TYPE).and_then(|it| it.to_str().ok());
-    let document = media_type.filter(|it| untrusted.is_some() && page::is_document(it));
+    let document = media_type.filter(|it| is_shown && page::is_document(it));
     let longest = if document.is_some() { page::LARGEST_DOCUMENT } else { LONGEST_TEXT };
     let (mut bytes, mut broke) = (Vec::new(), None);
     while bytes.len() <= longest
@@ -86,8 +88,8 @@ pub async fn http(
         errors: String::new(),
         note: broke.or(cut),
     };
-    if let Some(untrusted) = untrusted.filter(|_| !bytes.is_empty()) {
-        page::show(session, untrusted, &mut done, document.map(|it| (bytes, it))).await;
+    if is_shown && !bytes.is_empty() {
+        page::show(session, &waiting, &mut done, document.map(|it| (bytes, it))).await;
     }
     Ok(done)
 }

@@ -5,11 +5,12 @@ use std::sync::{Arc, LazyLock};
 use esclusa_broker::{Brief, Session, Waiting};
 use esclusa_gate::{Objection, Policy};
 use esclusa_protocol::{Code, Refusal, inside::Done};
+use esclusa_quarantine::Handles;
 use jsonschema::Validator;
 use rmcp::model::{CallToolResult, JsonObject, Tool};
 use serde_json::{Value, json};
 
-use super::{capabilities, git_push, requests};
+use super::{capabilities, git_push, quarantine, requests};
 
 pub const AWAIT_APPROVAL: &str = "await_approval";
 pub const GIT_PUSH: &str = "git_push";
@@ -39,6 +40,12 @@ pub fn is_own(name: &str, policy: &Policy) -> bool {
         && (policy.actions.contains_key(name) || BUILT_IN.iter().any(|(tool, _)| tool.name == name))
 }
 
+/// Such a tool takes its arguments as they are, with no handle filled in.
+pub fn is_about_the_gateway(name: &str) -> bool {
+    !["http_request", "ssh_exec"].contains(&name)
+        && BUILT_IN.iter().any(|(tool, _)| tool.name == name)
+}
+
 pub async fn invalid(session: &Session, tool: &str, why: impl Into<String>) -> Refusal {
     session.refuse("MCP", format!("mcp:{tool}"), Objection::new(Code::InvalidArguments, why)).await
 }
@@ -60,6 +67,7 @@ pub async fn call(
     session: &Arc<Session>,
     name: &str,
     arguments: JsonObject,
+    handles: &Handles,
     waiting: &Waiting,
 ) -> Result<CallToolResult, Refusal> {
     let arguments = Value::Object(arguments);
@@ -97,6 +105,17 @@ pub async fn call(
                 brief,
             )
             .await?
+        }
+        quarantine::READ => quarantine::read_file(session, text("file"), waiting).await?,
+        quarantine::EXTRACT => {
+            return quarantine::extract_from(session, handles, &arguments, waiting)
+                .await
+                .map(CallToolResult::structured);
+        }
+        quarantine::SHOW => {
+            return quarantine::show(session, handles, &arguments, brief)
+                .await
+                .map(CallToolResult::structured);
         }
         GIT_PUSH => git_push::push(session, &arguments).await?,
         _ => {

@@ -2,6 +2,7 @@
 
 mod cards;
 mod doctor;
+pub mod extract;
 pub mod login;
 pub mod named;
 mod policy;
@@ -78,6 +79,7 @@ fn with_a_home(command: Command, report: Report) -> Result<ExitCode> {
                 | Command::Inside(_)
                 | Command::Mcp { command: None }
                 | Command::Do(_)
+                | Command::Extract(_)
         )
     {
         return Err(Failure::Refused(
@@ -92,6 +94,7 @@ fn with_a_home(command: Command, report: Report) -> Result<ExitCode> {
             return crate::run::run(context, *run, &std::env::current_dir()?).map(Into::into);
         }
         Command::Helper => return crate::run::helper::launch(context).map(Into::into),
+        Command::Extract(args) => return extract::run(context, args).map(Into::into),
         Command::Do(args) => return named::call(context, args).map(Into::into),
         Command::Mcp { command } => return crate::mcp::run(context, command).map(verdict),
         Command::Demo => return crate::demo::show().map(verdict),

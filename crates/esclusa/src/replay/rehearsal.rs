@@ -110,6 +110,10 @@ impl<'a> Rehearsal<'a> {
             inspect: &inspect,
             memory: &self.memory,
             is_paused: false,
+            handling: &esclusa_gate::Handling {
+                takes_handles: matches!(action, Action::Mcp(_)),
+                ..Default::default()
+            },
         };
         decide(action, self.policy, &situation)
     }

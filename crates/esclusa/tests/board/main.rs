@@ -1,6 +1,6 @@
 //! The terminal console and notifications, through the real binary.
 
-#![expect(clippy::unwrap_used, clippy::disallowed_methods, reason = "tests")]
+#![expect(clippy::unwrap_used, reason = "tests")]
 
 mod keyboard;
 mod notify;

@@ -49,6 +49,7 @@ fn no_command_prints_a_stored_secret() {
                 "secret add" | "secret rm" => &[&["b"]],
                 "secret rotate" => &[&["a"]],
                 "replay" => &[&["--log", "--policy", &policy]],
+                "extract" => &[&["--schema", &policy, &policy]],
                 "mcp install" => &[&["claude"]],
                 "pack show" => &[&["github"]],
                 "policy apply" | "pack check" | "pack from-openapi" | "reveal" | "scan" => {

@@ -2,9 +2,10 @@
 
 use std::{fs, path::Path, process::Command};
 
-const LAYERS: [&[&str]; 8] = [
+const LAYERS: [&[&str]; 9] = [
     &["esclusa"],
     &["doors", "console"],
+    &["quarantine"],
     &["broker"],
     &["gate"],
     &["journal"],
@@ -61,7 +62,7 @@ fn secrets_sockets_and_unsafe_code_each_stay_in_their_crate() {
             .collect::<Vec<_>>()
     };
     assert_eq!(users("esclusa-vault"), ["esclusa", "broker"]);
-    assert_eq!(users("esclusa-broker"), ["esclusa", "doors"]);
+    assert_eq!(users("esclusa-broker"), ["esclusa", "doors", "quarantine"]);
     assert_eq!(users("tokio"), ["esclusa", "doors", "broker"]);
     assert_eq!(crates_that_say(".expose()"), ["broker", "vault"]);
     assert_eq!(crates_that_say("lookup_host"), ["broker"]);

@@ -97,6 +97,16 @@ impl Policy {
         for key in self.signing_key.iter() {
             add("Git commits and tags".into(), format!("signed with {}", key.name), "policy");
         }
+        for (role, model) in &self.models {
+            add(
+                format!("the {role} model"),
+                format!("{} at {}", model.name, model.authority),
+                "policy",
+            );
+        }
+        self.quarantined
+            .iter()
+            .for_each(|it| add(it.to_string(), "is read only as a handle".into(), "policy"));
         if self.sanitizer.is_some() {
             add("a model's reply".into(), "is sanitised".into(), "policy");
         }

@@ -7,7 +7,11 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::{
-    Audit, Limits, Network, Timers, kinds::CredentialTable, mcp::McpTable, place::Prefix,
+    Audit, Limits, Network, Notify, Role, Timers,
+    kinds::CredentialTable,
+    mcp::McpTable,
+    place::Prefix,
+    quarantine::{ModelTable, QuarantineTable},
     ssh::SshTable,
 };
 use crate::{HostPattern, NamedAction, route::RouteLine};
@@ -17,7 +21,9 @@ use crate::{HostPattern, NamedAction, route::RouteLine};
 pub struct PolicyFile {
     pub version: Option<Spanned<u32>>,
     pub network: Network,
-    pub notify: super::Notify,
+    pub notify: Notify,
+    pub model: BTreeMap<Role, ModelTable>,
+    pub quarantine: QuarantineTable,
     pub timers: Timers,
     pub limits: Limits,
     pub audit: Audit,

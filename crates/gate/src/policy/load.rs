@@ -20,7 +20,7 @@ use super::{
 use crate::Scope;
 
 const VERSION: u32 = 1;
-const BUILT_IN_TOOLS: [&str; 10] = [
+const BUILT_IN_TOOLS: [&str; 11] = [
     "await_approval",
     "git_push",
     "http_request",
@@ -29,6 +29,7 @@ const BUILT_IN_TOOLS: [&str; 10] = [
     "memory_save",
     "quarantine_extract",
     "quarantine_read",
+    "quarantine_show",
     "request_credential",
     "ssh_exec",
 ];
@@ -117,6 +118,8 @@ fn build(file: PolicyFile, files: PackFiles<'_>) -> Result<Policy, Fault> {
     }
     let mut policy = Policy {
         network: file.network,
+        models: Default::default(),
+        quarantined: Vec::new(),
         notify: file.notify,
         timers: file.timers,
         limits: file.limits,
@@ -181,6 +184,10 @@ fn build(file: PolicyFile, files: PackFiles<'_>) -> Result<Policy, Fault> {
         policy.actions.insert(name.into_inner(), action);
     }
     add_automatic(&mut policy)?;
+    for (role, table) in file.model {
+        policy.models.insert(role, table.check(&policy)?);
+    }
+    policy.quarantined = file.quarantine.check(&policy)?;
     scope(&allowed, &policy)?;
     policy.scope = scope(&file.scope, &policy)?;
     Ok(policy)

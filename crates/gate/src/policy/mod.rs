@@ -12,6 +12,7 @@ mod mcp;
 mod notify;
 mod pack;
 mod place;
+mod quarantine;
 mod service;
 mod ssh;
 mod witness;
@@ -40,6 +41,7 @@ pub use load::{PolicyError, ProjectPolicy};
 pub use mcp::{Job, McpServer, Reached, web_url};
 pub use notify::{Format, Notify};
 pub use pack::{BuiltIn, Pack, hosts_of_pack};
+pub use quarantine::{Api, Model, Role};
 pub use service::Service;
 pub use ssh::SshHost;
 pub use witness::{Keep, Witness};
@@ -49,6 +51,8 @@ use crate::{HostPattern, NamedAction, Reach, Scope, path, route::Routes};
 #[derive(Debug)]
 pub struct Policy {
     pub network: Network,
+    pub models: BTreeMap<Role, Model>,
+    quarantined: Vec<wildmatch::WildMatch>,
     pub notify: Notify,
     pub timers: Timers,
     pub limits: Limits,

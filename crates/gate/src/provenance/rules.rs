@@ -11,7 +11,7 @@ const MOST_SHOWN: usize = 8;
 
 impl Meaning {
     /// A read that carries private text to another service is a disclosure.
-    pub(crate) fn weigh_read(&mut self, action: &Action, memory: &Memory) {
+    pub(crate) fn weigh_read(&mut self, action: &Action, filled: &[Origin], memory: &Memory) {
         if !memory.has_private {
             return;
         }
@@ -26,6 +26,7 @@ impl Meaning {
                 && !memory.is_public(it)
         };
         let mut origins = Sought::phrases_of(&text).origins(memory, is_foreign);
+        origins.extend(filled.iter().filter(|it| is_foreign(&it.source)).cloned());
         if origins.is_empty() {
             return;
         }
@@ -41,15 +42,30 @@ impl Meaning {
     }
 
     /// For a write, and for anything that a person will be asked about.
-    pub(crate) fn trace(&mut self, action: &Action, policy: &Policy, memory: &Memory) {
+    pub(crate) fn trace(
+        &mut self,
+        action: &Action,
+        filled: &[Origin],
+        policy: &Policy,
+        memory: &Memory,
+    ) {
         if !memory.has_untrusted && memory.private.is_empty() {
             return;
         }
         let own = source::places_of(action, self, &memory.workspace);
         let mut origins = std::mem::take(&mut self.provenance.origins);
-        let mut found = self.origins(action, policy, memory);
-        found.retain(|origin| origins.iter().all(|known| known.value != origin.value));
-        origins.extend(found);
+        for origin in filled
+            .iter()
+            .filter(|it| it.source.is_untrusted)
+            .cloned()
+            .chain(self.origins(action, policy, memory))
+        {
+            let is_known =
+                |known: &Origin| known.value == origin.value && origin.kind != Carrying::Link;
+            if !origins.iter().any(is_known) {
+                origins.push(origin);
+            }
+        }
 
         // Those that make it ask come first, since a card shows only so many.
         let doubt = |origin: &Origin| self.doubt_of(origin, &own, memory);

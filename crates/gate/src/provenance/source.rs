@@ -55,9 +55,10 @@ impl Source {
         })
     }
 
-    /// For the output of the agent's own tools, as its model is told.
-    pub fn of_workspace(id: &str, order: u64) -> Self {
-        let (label, place, service) = (WORKSPACE.into(), WORKSPACE.into(), WORKSPACE.into());
+    /// For the output of the agent's own tools, as its model is told, or for one `file`.
+    pub fn of_workspace(id: &str, file: &str, order: u64) -> Self {
+        let label = if file.is_empty() { WORKSPACE.into() } else { format!("the file {file}") };
+        let (place, service) = (WORKSPACE.into(), WORKSPACE.into());
         Self {
             action: id.into(),
             label,

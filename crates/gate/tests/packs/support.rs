@@ -37,6 +37,7 @@ pub fn in_session<T>(policy: &Policy, work: impl FnOnce(Situation<'_>) -> T) -> 
         relays: false,
         memory: &Default::default(),
         is_paused: false,
+        handling: &Default::default(),
         has_changed: &|_, _| false,
         inspect: &|_| Default::default(),
     })

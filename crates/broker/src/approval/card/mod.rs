@@ -177,6 +177,7 @@ fn choices(asking: &Asking<'_>) -> Vec<Choice> {
         }
         Action::Plea(Plea::Process(_)) => Some("Authorise this process, until it disconnects"),
         Action::Plea(Plea::Secret(_)) => None,
+        Action::Plea(Plea::Show(_)) => Some("Close"),
         _ if !meaning.provenance.flows.is_empty() => {
             Some("Allow, and do not ask again about these sources for this target")
         }

@@ -125,6 +125,7 @@ fn plea(plea: &Plea, asking: &Asking<'_>) -> Parameters {
             ("SHA-256", lines(&process.sha256)),
             ("parents", lines(&process.parents)),
         ],
+        Plea::Show(text) => vec![("text", lines(text.lines()))],
         Plea::Secret(name) => {
             let command = policy
                 .credential(name)
