@@ -11,8 +11,12 @@ mod mcp_discovery;
 mod mcp_login;
 mod oauth;
 mod packs;
+#[expect(dead_code, reason = "the tests of tools use the rest")]
+#[path = "../tools/registry.rs"]
+mod registry;
 mod s3;
 mod server;
+mod services;
 #[expect(dead_code, reason = "the tests of tools use the rest")]
 #[path = "../tools/support.rs"]
 mod support;

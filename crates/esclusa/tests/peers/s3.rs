@@ -31,7 +31,7 @@ allow = ["shed:files"]
 "#;
 
 /// `secret` gives what to store, from a way to run the CLI at MinIO itself with the real key.
-fn storage(
+pub fn storage(
     policy: &str,
     secret: impl FnOnce(&dyn Fn(&str) -> String) -> String,
 ) -> (Cloud, Server) {

@@ -2,8 +2,12 @@
 
 #![expect(clippy::unwrap_used, clippy::panic, reason = "tests")]
 
+mod clouds;
+mod forges;
 mod github;
 mod graphql;
+mod office;
+mod registries;
 mod routes;
 mod support;
 mod values;
