@@ -22,6 +22,7 @@ use tokio::sync::watch;
 
 use crate::{
     Session,
+    claims::Books,
     evidence::Evidence,
     invalid,
     journal::{Journal, now},
@@ -60,6 +61,7 @@ pub struct Broker {
     pub(crate) locking: AtomicBool,
     last_use: AtomicU64,
     pub(crate) news: News,
+    pub(crate) books: Books,
 }
 
 pub(crate) struct Open {
@@ -85,6 +87,7 @@ impl Broker {
             locking,
             last_use,
             news: News::default(),
+            books: Books::default(),
         }))
     }
 
@@ -136,6 +139,7 @@ impl Broker {
             locked.roots = rules.roots.clone();
             self.publish(locked);
             self.leases.clear();
+            self.books.0.lock().clear();
             self.note(Event::Locked { why: why.to_owned() });
         }
         self.locking.store(false, Ordering::SeqCst);

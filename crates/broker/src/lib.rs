@@ -6,6 +6,7 @@ mod body;
 mod brief;
 mod broker;
 mod budget;
+mod claims;
 mod ends;
 mod events;
 mod evidence;

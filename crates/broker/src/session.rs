@@ -249,6 +249,7 @@ impl Session {
     /// Revokes the session, ends its processes and forgets it. With no reason, its launcher has left.
     pub fn end(&self, why: Option<&str>) {
         self.revoke(why.unwrap_or("its process ended"));
+        self.ends.tell(control::Event::Read(self.sources_read()));
         self.tell(control::Event::Ended(why.map(str::to_owned)));
         self.ends.stop();
         self.broker.sessions.lock().retain(|session| session.id() != self.id());

@@ -59,6 +59,9 @@ pub enum Command {
     Do(crate::commands::named::Args),
     /// Have a model with no tools answer about a document, in a strict JSON Schema
     Extract(crate::commands::extract::Args),
+    /// List, review, expire and forget what agents have remembered
+    #[command(subcommand)]
+    Memory(crate::commands::memory::Command),
     /// Take out of Markdown every image, link and tag that reaches a host off the list
     Sanitize(crate::content::sanitize::Args),
     /// Split a document into what a person sees and what only a model would read

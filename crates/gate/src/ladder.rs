@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use esclusa_protocol::{Action, Authority, Class, Code, HttpRequest, Plea, Scheme, Target};
+use esclusa_protocol::{
+    Action, Authority, Class, Code, HttpRequest, Plea, Scheme, Target, memory::MemoryStep,
+};
 
 use parking_lot::RwLock;
 
@@ -145,6 +147,12 @@ pub fn decide(action: &Action, policy: &Policy, situation: &Situation<'_>) -> De
         Action::Ssh(request) => meaning.read_ssh(request, policy, situation),
         Action::Sign(_) => read_signing(&mut meaning, policy, situation),
         Action::Mcp(request) => meaning.read_mcp(request, policy, situation),
+        Action::Memory(step) => {
+            meaning.class =
+                if let MemoryStep::Save(_) = step { Class::Mutate } else { Class::PrivateRead };
+            meaning.targets = vec![Target::new("memory", "claims")];
+            Ok(())
+        }
         Action::Plea(plea) => {
             meaning.targets = vec![plea_target(plea)];
             if let Plea::Show(_) = plea {
@@ -409,7 +417,10 @@ fn climb(
     let declared = is_declared(meaning, situation);
     match class {
         _ if matches!(action, Action::Tcp(_)) => (5, Verdict::Allow),
-        _ if matches!(action, Action::Sign(_)) => (6, Verdict::Allow),
+        _ if matches!(action, Action::Sign(_) | Action::Memory(MemoryStep::Save(_))) => {
+            (6, Verdict::Allow)
+        }
+        _ if matches!(action, Action::Memory(_)) => (7, Verdict::Allow),
         Class::Disclose => {
             let usual = "this shows something to others, at a target that is not in scope";
             (5, unless_in_scope(meaning.why.unwrap_or(usual)))

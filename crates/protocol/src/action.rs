@@ -9,7 +9,7 @@ use bytes::Bytes;
 use http::{HeaderMap, Method, header, uri::PathAndQuery};
 use serde::{Deserialize, Serialize};
 
-use crate::{Authority, McpRequest, Plea, Push, SshRequest};
+use crate::{Authority, McpRequest, Plea, Push, SshRequest, memory::MemoryStep};
 
 #[derive(Debug)]
 pub enum Action {
@@ -20,6 +20,7 @@ pub enum Action {
     Sign(Signable),
     Mcp(McpRequest),
     Plea(Plea),
+    Memory(MemoryStep),
 }
 
 /// A commit or a tag, for the vault's signing key.
@@ -105,6 +106,8 @@ impl Action {
             Self::Ssh(request) => request.verb(),
             Self::Sign(_) => "SIGN",
             Self::Mcp(_) => "MCP",
+            Self::Memory(MemoryStep::Save(_)) => "SAVE",
+            Self::Memory(MemoryStep::Recall(_)) => "RECALL",
             Self::Plea(Plea::Process(_)) => "AUTHORISE",
             Self::Plea(Plea::Secret(_)) => "REQUEST",
             Self::Plea(Plea::Show(_)) => "SHOW",
@@ -117,6 +120,7 @@ impl Action {
             Self::Tcp(authority) => format!("tcp://{authority}"),
             Self::Ssh(request) => request.account.to_string(),
             Self::Sign(_) => "git:".to_owned(),
+            Self::Memory(_) => "memory:".to_owned(),
             Self::Mcp(request) => format!("mcp://{}", request.server),
             Self::Plea(Plea::Process(process)) => {
                 format!("process:{}", process.sha256.as_deref().unwrap_or("unreadable"))
@@ -133,7 +137,8 @@ impl Action {
             Self::Sign(signable) => &signable.subject,
             Self::Mcp(request) => &request.method,
             Self::Plea(Plea::Process(process)) => &process.executable,
-            Self::Plea(Plea::Show(text)) => text,
+            Self::Plea(Plea::Show(text))
+            | Self::Memory(MemoryStep::Save(text) | MemoryStep::Recall(text)) => text,
             Self::Http(_) | Self::Tcp(_) | Self::Plea(Plea::Secret(_)) => "",
         }
     }
@@ -144,7 +149,7 @@ impl Action {
             | Self::Ssh(SshRequest { body, .. })
             | Self::Mcp(McpRequest { body, .. })
             | Self::Sign(Signable { body, .. }) => Some(body),
-            Self::Tcp(_) | Self::Plea(_) => None,
+            Self::Tcp(_) | Self::Plea(_) | Self::Memory(_) => None,
         }
     }
 

@@ -8,7 +8,10 @@ use std::{
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-use crate::{Answer, Authority, Card, Class, Digest, Target};
+use crate::{
+    Answer, Authority, Card, Class, Digest, Target,
+    memory::{MemoryChange, Selection},
+};
 
 /// Raised with every change to these messages, since a daemon can outlive its binary.
 pub const VERSION: u32 = 4;
@@ -94,6 +97,14 @@ pub enum Request {
     Revoke {
         session: String,
         grant: Option<String>,
+    },
+    Claims {
+        selection: Selection,
+        most: usize,
+    },
+    ChangeClaims {
+        selection: Selection,
+        change: MemoryChange,
     },
     /// Names the surface that this connection's answers come from, for the log.
     Introduce {
@@ -406,6 +417,8 @@ pub enum Event {
     Withdraw(String),
     /// An unattended session was refused something that this `--allow` would have covered.
     Lacked(Target),
+    /// Before the end: the untrusted sources that the session read last, each after the time of it.
+    Read(Vec<(u64, String)>),
     /// The session is over. There is a reason if its process had not ended by itself.
     Ended(Option<String>),
 }

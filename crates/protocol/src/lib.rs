@@ -7,6 +7,7 @@ pub mod control;
 mod host;
 pub mod inside;
 mod mcp;
+pub mod memory;
 mod push;
 pub mod record;
 mod refusal;

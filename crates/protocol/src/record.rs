@@ -137,6 +137,13 @@ pub enum Event<'a> {
     SessionResumed {
         session: String,
     },
+    /// With the first of the claims' ids.
+    MemoryChanged {
+        project: String,
+        change: crate::memory::MemoryChange,
+        count: usize,
+        ids: Vec<String>,
+    },
     /// Written before a person is told of a card, and again if that fails.
     Notifying {
         id: String,

@@ -48,6 +48,7 @@ pub enum Code {
     TooFast,
     Quarantined,
     ModelFailed,
+    MemoryFailed,
     NeedsApproval,
     DeniedByPerson,
     NoAnswer,
@@ -109,6 +110,7 @@ impl Code {
             Self::TooFast => "Wait a minute, then go on more slowly.",
             Self::Quarantined => "Use the MCP tool quarantine_read, then quarantine_extract.",
             Self::ModelFailed => "Nothing else was done. Try a simpler schema, or tell the person.",
+            Self::MemoryFailed => "Carry on without it, and tell the person.",
             Self::NeedsApproval => {
                 "Tell the person what you need. They can run this without `--unattended`."
             }

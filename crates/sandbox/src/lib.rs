@@ -32,7 +32,7 @@ mod wire;
 pub use error::Error;
 pub use git::{index::tracks as is_tracked, remotes};
 pub use guard::inherit_hidden;
-pub use guard::names::is_env_path;
+pub use guard::names::{is_env_path, is_instruction_file};
 pub use keeper::enter_if_init;
 pub use launch::{Change, Event, Prepared, Remote, Running, prepare};
 pub use probe::{Check, probe};

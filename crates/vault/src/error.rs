@@ -37,6 +37,8 @@ pub enum Error {
     Orphaned(PathBuf),
     #[error("{path} is damaged ({problem}); restore it from a backup with `esclusa vault restore`")]
     Damaged { path: PathBuf, problem: &'static str },
+    #[error("{0} is damaged; put back a copy, or delete it to go on without what it held")]
+    DamagedLedger(PathBuf),
     #[error("{0} was written by a newer esclusa; upgrade to open it")]
     Newer(PathBuf),
     #[error("the key does not open {0}; restore the keyring and the vault from the same backup")]

@@ -35,6 +35,10 @@ impl Vault {
         Ok(Vault { dir: dir.to_owned(), key, generation, digest, expects_mark, contents })
     }
 
+    pub fn ledgers(&self, folder: &str) -> crate::Ledgers {
+        crate::Ledgers::new(self.dir.join(folder), &self.key)
+    }
+
     /// How many changes have been stored since the vault was created.
     pub fn generation(&self) -> u64 {
         self.generation

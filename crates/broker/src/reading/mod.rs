@@ -19,8 +19,9 @@ use esclusa_protocol::{
 use parking_lot::{Mutex, RwLock};
 pub use reader::Reader;
 
-use crate::Session;
+use crate::{Session, journal::now};
 
+const MOST_TOLD: usize = 500;
 const MOST_FLAGS: usize = 3;
 const MOST_RESULTS: usize = 1 << 16;
 const LONGEST_PROMPT: usize = 1000;
@@ -42,8 +43,10 @@ impl Reading {
         Arc::new(Self { memory: memory.into(), flags, prompt, results, count })
     }
 
-    fn next(&self) -> u64 {
-        self.count.fetch_add(1, Ordering::Relaxed) + 1
+    /// About the microseconds since 1970, and never twice the same.
+    pub fn next(&self) -> u64 {
+        self.count.fetch_max(now() * 1000, Ordering::Relaxed);
+        self.count.fetch_add(1, Ordering::Relaxed)
     }
 
     fn flag(&self, source: &Arc<Source>, flag: &Flag) -> bool {
@@ -74,6 +77,15 @@ impl Session {
         }
         let source = Source::of_reply(id, reading.next(), action, meaning)?;
         Some(Reader::new(reading, source.into()))
+    }
+
+    /// Each after the time at which it was first read.
+    pub(crate) fn sources_read(&self) -> Vec<(u64, String)> {
+        let memory = self.reading.memory.read();
+        let shown = |it: &Source| {
+            (it.order / 1000, self.redact(it.label.clone()).chars().take(200).collect())
+        };
+        memory.sources().into_iter().take(MOST_TOLD).map(shown).collect()
     }
 
     pub fn workspace_source(&self, file: &str) -> Arc<Source> {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use esclusa_journal::{Activity, Ended, Time};
-use esclusa_protocol::{Card, Visible};
+use esclusa_protocol::{Card, Visible, memory::Remembered};
 use ratatui::{
     Frame,
     layout::{Constraint, Layout, Rect},
@@ -32,6 +32,7 @@ impl Board {
             format!("Cards ({})", self.cards().len()),
             "Activity".into(),
             format!("Sessions ({sessions})"),
+            "Memory".into(),
         ];
         frame.render_widget(Tabs::new(titles).select(self.tab as usize), head);
         frame.render_widget(self.state().right_aligned(), head);
@@ -69,6 +70,21 @@ impl Board {
                     format!("With: {}", shown(&self.search))
                 };
                 self.list(frame, body, title, self.activity.iter().map(activity_line).collect())
+            }
+            (_, Tab::Memory, _) => {
+                let line = |it: &Remembered| {
+                    Line::from(shown(format!(
+                        "{:<11}{}",
+                        it.claim.trust.to_string(),
+                        it.claim.claim
+                    )))
+                };
+                self.list(
+                    frame,
+                    body,
+                    "Held for review, then the newest".into(),
+                    self.claims.iter().map(line).collect(),
+                )
             }
             (_, Tab::Sessions, _) => self.list(frame, body, "Running".into(), self.session_lines()),
         }
@@ -149,9 +165,12 @@ impl Board {
             (Mode::Searching, _) => (format!("Search: {}_", self.search), Style::new()),
             (Mode::Reading(..), _) => ("↑↓ scroll · Esc back".into(), Style::new().dim()),
             (Mode::Browsing, tab) => {
-                let own =
-                    ["←→ card · ↑↓ scroll · b body", "Enter trace · / search", "r revoke · x stop"]
-                        [tab as usize];
+                let own = [
+                    "←→ card · ↑↓ scroll · b body",
+                    "Enter trace · / search",
+                    "r revoke · x stop",
+                    "Enter read · v vouch · e expire · d delete",
+                ][tab as usize];
                 let lock = if self.present.as_ref().is_some_and(|it| it.status.locked) {
                     "U unlock"
                 } else {

@@ -1,6 +1,10 @@
 //! What each key does.
 
-use esclusa_protocol::control::Request;
+use esclusa_protocol::{
+    Visible,
+    control::Request,
+    memory::{MemoryChange, Remembered, Selection},
+};
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use zeroize::Zeroizing;
 
@@ -24,7 +28,10 @@ impl Board {
             }
             (Mode::Reading(..), KeyCode::Esc | KeyCode::Char('q')) => self.select(self.row),
             (_, KeyCode::Esc) => {}
-            (Mode::Confirming(_, request), KeyCode::Enter) => self.send(&request),
+            (Mode::Confirming(_, request), KeyCode::Enter) => {
+                self.send(&request);
+                self.list_claims();
+            }
             (Mode::SigningIn(passphrase), KeyCode::Enter) => self.sign_in(&passphrase),
             (Mode::SigningIn(mut passphrase), code) => {
                 edit(&mut passphrase, code);
@@ -49,10 +56,11 @@ impl Board {
             (_, KeyCode::Char('L')) => self.send(&Request::Lock),
             (_, KeyCode::Char('U')) => self.mode = Mode::SigningIn(Zeroizing::default()),
             (tab, KeyCode::Tab | KeyCode::BackTab) => {
-                let tabs = [Tab::Cards, Tab::Activity, Tab::Sessions];
+                let tabs = [Tab::Cards, Tab::Activity, Tab::Sessions, Tab::Memory];
                 self.tab =
-                    tabs[(tab as usize + if code == KeyCode::Tab { 1 } else { 2 }) % tabs.len()];
+                    tabs[(tab as usize + if code == KeyCode::Tab { 1 } else { 3 }) % tabs.len()];
                 self.select(0);
+                self.list_claims();
             }
             (Tab::Cards, KeyCode::Left) => self.select(self.row.saturating_sub(1)),
             (Tab::Cards, KeyCode::Right) => self.select(self.row + 1),
@@ -63,6 +71,7 @@ impl Board {
                 self.ids().get(self.row).into_iter().for_each(|id| self.feeds.trace(id.clone()))
             }
             (Tab::Sessions, KeyCode::Char(key @ ('r' | 'x'))) => self.take_away(key == 'x'),
+            (Tab::Memory, code @ (KeyCode::Enter | KeyCode::Char(_))) => self.tend(code),
             (_, code) => self.select(moved(self.row, code)),
         }
     }
@@ -77,6 +86,34 @@ impl Board {
             None if key == 'b' => self.read_body(&card.id),
             _ => self.card_since = std::time::Instant::now(),
         }
+    }
+
+    fn tend(&mut self, code: KeyCode) {
+        let Some(Remembered { project, claim }) = self.claims.get(self.row).cloned() else {
+            return;
+        };
+        let (verb, change) = match code {
+            KeyCode::Char('v') => ("Vouch for", MemoryChange::Review),
+            KeyCode::Char('e') => {
+                ("Expire within a day", MemoryChange::Expire(24 * 60 * 60 * 1000))
+            }
+            KeyCode::Char('d') => ("Delete", MemoryChange::Forget),
+            KeyCode::Enter => {
+                let sources = claim.source.iter().map(|source| format!("After reading {source}"));
+                let lines = sources
+                    .chain([format!("In {}", project.display()), String::new()])
+                    .chain(claim.claim.lines().map(Into::into));
+                return self.read(
+                    format!("Claim {}", claim.id),
+                    lines.map(|line| Visible::new(&line)).collect(),
+                );
+            }
+            _ => return,
+        };
+        let what = format!("{verb} \"{}\"", claim.claim);
+        let selection =
+            Selection { project: Some(project), ids: vec![claim.id], ..Selection::default() };
+        self.mode = Mode::Confirming(what, Request::ChangeClaims { selection, change }.into());
     }
 
     fn take_away(&mut self, stops: bool) {

@@ -9,6 +9,7 @@ use esclusa_journal::Activity;
 use esclusa_protocol::{
     Card, Target, Visible,
     control::{Failure, Overview, Request, SessionInfo},
+    memory::{Remembered, Selection},
 };
 use ratatui::crossterm::event::{Event, KeyEventKind};
 use zeroize::Zeroizing;
@@ -19,6 +20,7 @@ use crate::{Gateway, Link};
 /// How long a card must be on screen before it takes a choice, so that no key meant for the one
 /// before it does.
 const QUIET: Duration = Duration::from_millis(600);
+const MOST_CLAIMS: usize = 500;
 const MOST_PIECES: u64 = 16;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -26,6 +28,7 @@ pub enum Tab {
     Cards,
     Activity,
     Sessions,
+    Memory,
 }
 
 /// What the keys are for just now.
@@ -47,6 +50,7 @@ pub struct Board {
     pub feeds: Feeds,
     pub present: Option<Box<Overview>>,
     pub activity: Vec<Activity>,
+    pub claims: Vec<Remembered>,
     pub search: String,
     pub tab: Tab,
     pub mode: Mode,
@@ -61,7 +65,8 @@ pub struct Board {
 
 impl Board {
     pub fn new(gateway: Arc<dyn Gateway>, link: Box<dyn Link>, feeds: Feeds) -> Self {
-        let (present, activity, search, mode, row, scroll, message, is_closed) = Default::default();
+        let (present, activity, claims, search, mode, row, scroll, message, is_closed) =
+            Default::default();
         let (tab, card_since) = (Tab::Cards, Instant::now());
         Self {
             gateway,
@@ -69,6 +74,7 @@ impl Board {
             feeds,
             present,
             activity,
+            claims,
             search,
             tab,
             mode,
@@ -110,6 +116,7 @@ impl Board {
         match self.tab {
             Tab::Cards => self.cards().iter().map(|card| card.id.clone()).collect(),
             Tab::Activity => self.activity.iter().map(|row| row.intent.id.to_string()).collect(),
+            Tab::Memory => self.claims.iter().map(|it| it.claim.id.clone()).collect(),
             Tab::Sessions => self
                 .session_rows()
                 .iter()
@@ -161,7 +168,7 @@ impl Board {
         }
     }
 
-    fn read(&mut self, title: String, lines: Vec<Visible>) {
+    pub fn read(&mut self, title: String, lines: Vec<Visible>) {
         (self.mode, self.scroll, self.message) = (Mode::Reading(title, lines), 0, String::new());
     }
 
@@ -174,6 +181,17 @@ impl Board {
             }
             Err(why) => why.to_string(),
         };
+    }
+
+    pub fn list_claims(&mut self) {
+        if self.tab == Tab::Memory {
+            let listed = self
+                .link
+                .call(&Request::Claims { selection: Selection::default(), most: MOST_CLAIMS });
+            self.claims =
+                listed.inspect_err(|why| self.message = why.to_string()).unwrap_or_default();
+            self.select(self.row);
+        }
     }
 
     pub fn sign_in(&mut self, passphrase: &str) {

@@ -59,6 +59,35 @@ pub fn run() {
     }
 }
 
+/// Claims of eight words, from a vocabulary in which a few are very common.
+pub fn memory() {
+    let (rig, mut random) = (user(&[], ""), fastrand::Rng::with_seed(1));
+    let mut words = |count| {
+        Vec::from_iter((0..count).map(|_| format!("w{}", 20_000_f64.powf(random.f64()) as u32)))
+            .join(" ")
+    };
+    let mut client =
+        Client::start(&mut rig.command(&["run", "--unattended", "--", "esclusa", "mcp"]), "");
+    let mut call = |name, arguments| {
+        client.send("tools/call", json!({ "name": name, "arguments": arguments }));
+        assert_ne!(client.receive()["result"]["isError"], true);
+    };
+    for (more, total) in [(10_000, 10_000), (90_000, 100_000)] {
+        let saving =
+            seconds(|| (0..more).for_each(|_| call("memory_save", json!({ "claim": words(8) }))));
+        let recall = crate::median(
+            (0..201).map(|_| seconds(|| call("memory_recall", json!({ "query": words(5) })))),
+        );
+        println!(
+            "memory, {total} claims: recall {:.2} ms; save {:.2} ms; daemon peak {} MiB",
+            recall * 1e3,
+            saving * 1e3 / f64::from(more),
+            crate::world::peak_mib(&rig)
+        );
+    }
+    client.child.wait().unwrap();
+}
+
 impl Client {
     fn start(command: &mut Command, tool: &'static str) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();

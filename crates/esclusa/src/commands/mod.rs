@@ -4,6 +4,7 @@ mod cards;
 mod doctor;
 pub mod extract;
 pub mod login;
+pub mod memory;
 pub mod named;
 mod policy;
 pub mod secrets;
@@ -95,6 +96,7 @@ fn with_a_home(command: Command, report: Report) -> Result<ExitCode> {
         }
         Command::Helper => return crate::run::helper::launch(context).map(Into::into),
         Command::Extract(args) => return extract::run(context, args).map(Into::into),
+        Command::Memory(command) => return memory::run(context, command).map(verdict),
         Command::Do(args) => return named::call(context, args).map(Into::into),
         Command::Mcp { command } => return crate::mcp::run(context, command).map(verdict),
         Command::Demo => return crate::demo::show().map(verdict),

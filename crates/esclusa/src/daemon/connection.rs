@@ -69,6 +69,8 @@ impl Caller<'_> {
             | Request::Import { .. }
             | Request::VaultChanging { .. }
             | Request::ApplyPolicy(_)
+            | Request::Claims { .. }
+            | Request::ChangeClaims { .. }
             | Request::Trust { .. }
             | Request::Prune { .. }
             | Request::OpenSession(_) => true,
@@ -166,6 +168,10 @@ impl Caller<'_> {
             Request::Introduce { surface } => {
                 self.surface = surface.chars().take(32).collect();
                 json(())
+            }
+            Request::Claims { selection, most } => json(broker.claims(&selection, most)?),
+            Request::ChangeClaims { selection, change } => {
+                json(broker.change_claims(&selection, change)?)
             }
             Request::Stop { session } => json(broker.stop(&session)?),
             Request::Watch { seen } => json(broker.watch(seen)),

@@ -3,6 +3,8 @@
 use std::{
     collections::BTreeSet,
     net::Shutdown,
+    os::unix::fs::MetadataExt,
+    path::Path,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -28,12 +30,15 @@ use crate::output::say;
 
 /// How long an agent has to save its work once its terminal is gone.
 const HANG_UP_GRACE: Duration = Duration::from_secs(3);
+const MOST_SOURCES: usize = 10;
 const MOST_LACKED: usize = 100;
 
 /// What the daemon said during the session.
 #[derive(Default)]
 struct Heard {
     lacked: BTreeSet<String>,
+    /// The latest first.
+    read: Vec<(u64, String)>,
     /// Why the session ended, if that was before its process did.
     cut_short: Option<String>,
 }
@@ -74,7 +79,12 @@ pub fn until_exit(mut sandbox: Prepared, wire: Wire) -> Result<u8> {
     let _ = closer.stream().shutdown(Shutdown::Write);
     let heard = listener.join().unwrap_or_default();
     for change in agent.finish() {
-        say(format_args!("{:?}: {}", change.path, change.what));
+        say(format_args!(
+            "{:?}: {}{}",
+            change.path,
+            change.what,
+            read_before(&change.path, &heard.read)
+        ));
     }
     if !heard.lacked.is_empty() {
         let flags = heard.lacked.iter().flat_map(|target| ["--allow", target]);
@@ -85,6 +95,26 @@ pub fn until_exit(mut sandbox: Prepared, wire: Wire) -> Result<u8> {
     }
     heard.cut_short.iter().for_each(|why| say(format_args!("the session ended: {why}")));
     Ok(status)
+}
+
+/// An instruction file steers later sessions, so a person should know what may have steered it.
+fn read_before(file: &Path, read: &[(u64, String)]) -> String {
+    let changed = file
+        .symlink_metadata()
+        .map_or(i64::MAX, |it| it.ctime() * 1000 + it.ctime_nsec() / 1_000_000);
+    // The kernel's clock for files is a tick behind.
+    let is_before = |time: u64| time.saturating_sub(10) <= changed.unsigned_abs();
+    let before: Vec<_> = read
+        .iter()
+        .filter(|it| esclusa_sandbox::is_instruction_file(file) && is_before(it.0))
+        .collect();
+    let more = before
+        .len()
+        .checked_sub(MOST_SOURCES)
+        .filter(|more| *more > 0)
+        .map(|more| format!("{more} other sources"));
+    let sources = before.iter().take(MOST_SOURCES).map(|it| it.1.clone()).chain(more);
+    sources.map(|source| format!("\n  after reading {source}")).collect()
 }
 
 fn listen(
@@ -107,6 +137,7 @@ fn listen(
                 heard.lacked.extend([target.to_string()])
             }
             (Ok(Some(control::Event::Lacked(_))), _) => {}
+            (Ok(Some(control::Event::Read(sources))), _) => heard.read = sources,
             (Ok(Some(control::Event::Ended(why))), _) => break why,
             (Ok(None) | Err(_), _) => {
                 break Some("the daemon has gone".to_owned())

@@ -50,6 +50,7 @@ fn no_command_prints_a_stored_secret() {
                 "secret rotate" => &[&["a"]],
                 "replay" => &[&["--log", "--policy", &policy]],
                 "extract" => &[&["--schema", &policy, &policy]],
+                "memory review" | "memory expire" | "memory forget" => &[&["a"]],
                 "mcp install" => &[&["claude"]],
                 "pack show" => &[&["github"]],
                 "policy apply" | "pack check" | "pack from-openapi" | "reveal" | "scan" => {

@@ -7,4 +7,5 @@
 mod client;
 mod extract;
 mod handles;
+mod memory;
 mod world;

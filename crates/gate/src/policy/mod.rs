@@ -104,6 +104,9 @@ pub struct Timers {
     /// How long an MCP call waits for a card before it returns as pending.
     #[serde(with = "humantime_serde")]
     pub mcp_wait: Duration,
+    /// How long a claim is remembered.
+    #[serde(with = "humantime_serde")]
+    pub memory: Duration,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -241,6 +244,7 @@ impl Default for Timers {
             lock: Duration::from_mins(30),
             lock_in_session: Duration::from_hours(12),
             mcp_wait: Duration::from_secs(45),
+            memory: Duration::from_hours(90 * 24),
         }
     }
 }

@@ -6,9 +6,9 @@ use std::{
     sync::Arc,
 };
 
-use esclusa_protocol::{Action, Class, Target};
+use esclusa_protocol::{Action, Class, Target, memory::Claim};
 
-use super::{Source, outgoing, repositories, source};
+use super::{Source, outgoing, repositories, search::Sought, source};
 use crate::{Meaning, Traffic};
 
 /// Several times what a model can hold in mind.
@@ -31,6 +31,8 @@ pub struct Memory {
     /// Other repositories that were read with a credential, and have not said that they are public.
     pub(super) private: BTreeSet<String>,
     public: HashSet<String>,
+    /// The ids of the claims that were recalled, and that no person has reviewed.
+    pub(super) unreviewed: BTreeSet<String>,
     pub(super) cleared: HashSet<Flow>,
 }
 
@@ -129,6 +131,37 @@ impl Memory {
 
     pub(super) fn is_public(&self, source: &Source) -> bool {
         self.public.contains(&source.place)
+    }
+
+    pub fn recall(&mut self, source: Source, claim: &Claim) {
+        if source.is_untrusted {
+            self.unreviewed.insert(claim.id.clone());
+        }
+        self.add(&source.into(), claim.claim.as_bytes());
+    }
+
+    /// The untrusted ones that are still remembered, the latest first, each at its first reading.
+    pub fn sources(&self) -> Vec<&Source> {
+        let all = self.shelves.values().flat_map(|shelf| &shelf.pieces).map(|piece| &*piece.source);
+        let (mut sources, mut seen) =
+            (Vec::from_iter(all.filter(|it| it.is_untrusted)), HashSet::new());
+        sources.sort_by_key(|source| source.order);
+        sources.retain(|source| seen.insert(&source.label));
+        sources.reverse();
+        sources
+    }
+
+    /// Those that `text` repeats, then any other that could have put it in the agent's mind.
+    pub fn sources_of(&self, text: &str, most: usize) -> Vec<String> {
+        let mut sought = Sought::phrases_of(text);
+        sought.add_places(false, |_| false);
+        let (origins, mut seen) = (sought.origins(self, |it| it.is_untrusted), HashSet::new());
+        let sources = origins.iter().map(|it| &*it.source).chain(self.sources());
+        sources
+            .map(|it| it.label.clone())
+            .filter(|label| seen.insert(label.clone()))
+            .take(most)
+            .collect()
     }
 
     /// A person has said yes to a card that showed these.

@@ -25,6 +25,8 @@ pub struct Provenance {
     pub more: usize,
     /// The other private repositories that the session has read; `*` stands for any.
     pub repositories: Vec<String>,
+    /// The unreviewed claims that the session has recalled.
+    pub claims: Vec<String>,
     /// What a yes settles for the rest of the session.
     pub flows: Vec<Flow>,
     /// Why a write asks even if its target is in scope.

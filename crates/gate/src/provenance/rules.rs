@@ -92,10 +92,20 @@ impl Meaning {
             repositories.extend((!new.is_empty()).then(|| name.clone()));
             flows.extend(new);
         }
+        // A claim can steer a write without a word of it showing there.
+        let mut claims = Vec::new();
+        for id in memory.unreviewed.iter().filter(|_| !self.class.is_read()) {
+            let new = self.new_flows(format!("the claim {id}"), memory);
+            claims.extend((!new.is_empty()).then(|| id.clone()));
+            flows.extend(new);
+        }
+        let recalled = (!claims.is_empty())
+            .then_some("this session has recalled claims that nobody has reviewed");
         let across = (!repositories.is_empty())
             .then_some("this session has read another repository, which may be private");
-        let doubt = origins.first().and_then(doubt).or(across);
+        let doubt = origins.first().and_then(doubt).or(across).or(recalled);
         let known = &mut self.provenance;
+        known.claims = claims;
         (known.origins, known.more, known.doubt, known.flows, known.repositories) =
             (origins, more, doubt, flows, repositories);
     }

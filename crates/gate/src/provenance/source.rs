@@ -1,6 +1,9 @@
 //! Where a text came from. A source is classed by who can write to it.
 
-use esclusa_protocol::{Action, Class, Target};
+use esclusa_protocol::{
+    Action, Class, Target,
+    memory::{Claim, Trust},
+};
 
 use super::repositories;
 use crate::{McpUse, Meaning, Traffic, Writers};
@@ -20,7 +23,8 @@ pub struct Source {
     pub(super) place: String,
     /// What shares one part of the memory, and may be told its private text.
     pub(super) service: String,
-    pub(super) order: u64,
+    /// Later texts have a higher one.
+    pub order: u64,
     /// The repository whose own description this is.
     pub describes: Option<String>,
 }
@@ -63,6 +67,26 @@ impl Source {
             action: id.into(),
             label,
             is_untrusted: true,
+            is_private: true,
+            describes: None,
+            place,
+            service,
+            order,
+        }
+    }
+
+    pub fn of_claim(id: &str, order: u64, claim: &Claim) -> Self {
+        let place = format!("the claim {}", claim.id);
+        // So that what is learnt from it can be forgotten with its own sources.
+        let label = claim
+            .source
+            .first()
+            .map_or_else(|| place.clone(), |source| format!("{place}, after {source}"));
+        let (is_untrusted, service) = (claim.trust != Trust::Reviewed, "memory".into());
+        Self {
+            action: id.into(),
+            label,
+            is_untrusted,
             is_private: true,
             describes: None,
             place,

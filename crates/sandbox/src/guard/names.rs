@@ -34,6 +34,18 @@ const SETTINGS: &[&str] = &[
     "opencode.jsonc",
 ];
 
+const INSTRUCTIONS: &[&str] = &[
+    ".clinerules",
+    ".cursorrules",
+    ".windsurfrules",
+    "AGENTS.md",
+    "AGENTS.override.md",
+    "CLAUDE.local.md",
+    "CLAUDE.md",
+    "GEMINI.md",
+    "copilot-instructions.md",
+];
+
 /// Claude Code keeps plans and worktrees in `.claude` too, so only these are protected there.
 const CLAUDE_FOLDERS: &[&str] = &["agents", "commands", "hooks", "skills"];
 
@@ -101,6 +113,15 @@ pub fn is_setting(folder: &Path, name: &OsStr, is_symlink: bool) -> bool {
         || (is_in("mise") && is_between("config.", ".toml"))
         || (is_symlink && is_any(name, &[".claude", ".config"]))
         || (is_in(".claude") && (is_any(name, CLAUDE_FOLDERS) || is_between("settings", ".json")))
+}
+
+/// Agents read these as the person's own words, in every later session.
+pub fn is_instruction_file(path: &Path) -> bool {
+    let folder = path.parent().unwrap_or(path);
+    path.file_name().is_some_and(|name| is_any(name, INSTRUCTIONS))
+        || [".claude/rules", ".clinerules", ".github/instructions"]
+            .iter()
+            .any(|it| folder.ends_with(it))
 }
 
 pub fn is_in_package(relative: &Path) -> bool {

@@ -43,10 +43,7 @@ impl Guard {
         }
         let changed = scripts.changed_since(&self.scripts).filter(|it| !self.is_in_new_clone(it));
         for path in changed.cloned().collect::<Vec<_>>() {
-            self.note(
-                &path,
-                "has changed, and names commands. Read it before they run here".into(),
-            );
+            self.note(&path, scripts.describe_change(&self.scripts, &path));
         }
         for (path, kind) in found {
             self.judge(&path, kind, when);

@@ -109,7 +109,7 @@ fn reasons(Asking { question, meaning, .. }: &Asking<'_>) -> impl Iterator<Item 
 }
 
 fn origins(asking: &Asking<'_>) -> impl Iterator<Item = String> {
-    let Provenance { repositories, more, .. } = &asking.meaning.provenance;
+    let Provenance { repositories, claims, more, .. } = &asking.meaning.provenance;
     let named = repositories.iter().take(MOST_REPOSITORIES).map(|name| match name.as_str() {
         _ if name.ends_with('*') => "this session has read across repositories".to_owned(),
         name => format!("this session has read the repository {name}"),
@@ -121,6 +121,9 @@ fn origins(asking: &Asking<'_>) -> impl Iterator<Item = String> {
         .iter()
         .map(ToString::to_string)
         .chain(named)
+        .chain((!claims.is_empty()).then(|| {
+            format!("the claims {}; see `esclusa memory list --unreviewed`", claims.join(", "))
+        }))
         .chain(more.map(|more| format!("and {more} more")))
 }
 

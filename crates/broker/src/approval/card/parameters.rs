@@ -23,6 +23,7 @@ pub fn of(asking: &Asking<'_>) -> Parameters {
         Action::Ssh(request) => ssh(request, asking),
         Action::Sign(signable) => vec![("sign", lines([&signable.subject]))],
         Action::Mcp(request) => vec![("request", lines([&request.method]))],
+        Action::Memory(_) => vec![("memory", lines(asking.action.subject().lines()))],
         Action::Plea(plea) => self::plea(plea, asking),
         _ => vec![("request", lines([format!("{} {}", action.verb(), action.url())]))],
     };
