@@ -67,7 +67,7 @@ fn lines(report: &Report) -> Result<Vec<String>> {
         // A later time cannot be written in this form.
         let time = UNIX_EPOCH + Duration::from_secs(pruned.time.min(253_402_300_799));
         let time = humantime::format_rfc3339_seconds(time);
-        format!("records 1 to {} were pruned, the last of them at {time}", pruned.records)
+        format!("records 1 to {} were pruned, most recently at {time}", pruned.records)
     }));
     lines.extend((report.tears > 0).then(|| {
         format!("unfinished frames that crashes left, kept in the log: {}", report.tears)
