@@ -50,6 +50,8 @@ fn no_command_prints_a_stored_secret() {
                 "secret rotate" => &[&["a"]],
                 "replay" => &[&["--log", "--policy", &policy]],
                 "extract" => &[&["--schema", &policy, &policy]],
+                "audit trace" => &[&[&format!("{session}-1")]],
+                "audit prune" => &[&["--older-than", "90d"]],
                 "mcp install" => &[&["claude"]],
                 "pack show" => &[&["github"]],
                 "policy apply" | "pack check" | "pack from-openapi" | "reveal" | "scan" => {

@@ -56,7 +56,10 @@ impl Promises {
 
         let mut found = BTreeMap::new();
         let parse = |_, json: &[u8]| serde_json::from_slice::<String>(json).ok();
-        let keep = |number, record| Ok::<_, Error>(drop(found.insert(number, record)));
+        let keep = |number, record| {
+            found.insert(number, record);
+            Ok::<_, Error>(())
+        };
         Reader::open(&paths(dir), &[2; 32], None).unwrap().read(parse, keep, |_| {}).unwrap();
         let pruned = after.pruned.map_or(0, |pruned| pruned.records);
         assert!(pruned <= self.may_be_pruned, "{case}");
