@@ -51,6 +51,8 @@ fn no_command_prints_a_stored_secret() {
                 "replay" => &[&["--log", "--policy", &policy]],
                 "extract" => &[&["--schema", &policy, &policy]],
                 "memory review" | "memory expire" | "memory forget" => &[&["a"]],
+                "audit trace" => &[&[&format!("{session}-1")]],
+                "audit prune" => &[&["--older-than", "90d"]],
                 "mcp install" => &[&["claude"]],
                 "pack show" => &[&["github"]],
                 "policy apply" | "pack check" | "pack from-openapi" | "reveal" | "scan" => {
