@@ -178,6 +178,10 @@ impl fmt::Display for Activity {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { time, intent: Intent { id, class, credential, .. }, decided_by, .. } = self;
         write!(out, "{time} {id:<14} {:<12} {}", class.to_string(), self.request())?;
+        // Other requests show their target themselves.
+        if self.intent.named.is_some() || self.intent.request.method == "MCP" {
+            self.intent.targets.iter().try_for_each(|target| write!(out, " {target}"))?;
+        }
         credential.iter().try_for_each(|name| write!(out, " as {name}"))?;
         write!(out, ": {}", self.ending())?;
         if self.outcome != Ended::Unanswered {

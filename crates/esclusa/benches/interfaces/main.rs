@@ -7,8 +7,11 @@
 #[path = "../../tests/tools/backend.rs"]
 mod backend;
 mod content;
+#[path = "../../tests/journals/filled.rs"]
+mod filled;
 #[path = "../../tests/remote/forge.rs"]
 mod forge;
+mod log;
 mod mcp;
 mod remote;
 #[path = "../../tests/remote/sshd.rs"]
@@ -22,8 +25,13 @@ use std::time::Instant;
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
-    let all: [(&str, fn()); 4] =
-        [("content", content::run), ("mcp", mcp::run), ("ssh", remote::ssh), ("git", remote::git)];
+    let all: [(&str, fn()); 5] = [
+        ("content", content::run),
+        ("log", log::run),
+        ("mcp", mcp::run),
+        ("ssh", remote::ssh),
+        ("git", remote::git),
+    ];
     for (name, run) in all {
         if wanted.is_empty() || wanted.iter().any(|it| it == name) {
             run();
