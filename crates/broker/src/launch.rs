@@ -16,8 +16,8 @@ use esclusa_protocol::{
 };
 
 use crate::{
-    Broker, Ends, Session, invalid, obtain::Surroundings, placeholders::StandIns, random_text,
-    rules::Rules, session::Terms,
+    Broker, Ends, Session, invalid, notify::DESKTOP_VARIABLES, obtain::Surroundings,
+    placeholders::StandIns, random_text, rules::Rules, session::Terms,
 };
 
 /// Inside a sandbox every name resolves here, except one granted for raw TCP, which gets an
@@ -83,6 +83,7 @@ impl Broker {
 
         let StandIns { placeholders, variables, files } = StandIns::new(&rules)?;
         let surroundings = surroundings(launch.environment, &launch.workspace, &openings, policy);
+        self.keep_witnesses_from(&surroundings.writable, policy)?;
         let listeners = listeners(policy, &scope);
         let home = home_in(&surroundings.environment);
         let hide = openings.hide.iter().map(|path| Openings::locate(path, &launch.workspace, home));
@@ -91,7 +92,7 @@ impl Broker {
             id: random_text(5).map_err(invalid)?,
             process: rules.redact(launch.process),
             workspace: launch.workspace,
-            repositories: launch.repositories,
+            remotes: launch.remotes,
             // A stranger may have written the task of an unattended run.
             task_urls: launch
                 .task
@@ -191,9 +192,12 @@ fn surroundings(
     policy: &Policy,
 ) -> Surroundings {
     if policy.mcp.is_empty()
+        && policy.notify.command.is_empty()
         && policy.credentials.iter().all(|credential| credential.command.is_none())
     {
-        environment.retain(|name, _| name == "HOME" || name == "PATH");
+        environment.retain(|name, _| {
+            name == "HOME" || name == "PATH" || DESKTOP_VARIABLES.contains(&&**name)
+        });
     }
     let home = home_in(&environment);
     let opened = openings.write.iter().map(|path| Openings::locate(path, workspace, home));

@@ -51,6 +51,7 @@ pub struct Session {
     pub(crate) grants: Arc<Grants>,
     pub(crate) reading: Arc<Reading>,
     pub(crate) pace: Pace,
+    pub(crate) is_notifying: AtomicBool,
     /// By server and tool.
     pub(crate) changed_tools: Mutex<HashMap<(String, String), Changed>>,
     pub(crate) authorised: AtomicBool,
@@ -73,7 +74,7 @@ pub(crate) struct Terms {
     pub id: String,
     pub process: String,
     pub workspace: PathBuf,
-    pub repositories: Vec<String>,
+    pub remotes: Vec<String>,
     pub task: Option<String>,
     pub unattended: bool,
     pub scope: Scope,
@@ -115,9 +116,12 @@ impl Session {
         let authorised = terms.agent.is_none().into();
         // A stranger may have written the task of an unattended run.
         let task = terms.task.as_deref().filter(|_| !terms.unattended);
+        let policy = &broker.rules().policy;
+        let own = terms.remotes.iter().flat_map(|remote| policy.repositories_at(remote)).collect();
         Self {
-            reading: Reading::new(Memory::new(task, terms.repositories.clone())),
+            reading: Reading::new(Memory::new(task, own)),
             pace: Pace::default(),
+            is_notifying: false.into(),
             changed_tools,
             authorised,
             nodes: Default::default(),

@@ -11,7 +11,7 @@ use zeroize::Zeroizing;
 use crate::{Answer, Authority, Card, Class, Digest, Target};
 
 /// Raised with every change to these messages, since a daemon can outlive its binary.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 pub type Key = Zeroizing<[u8; 32]>;
 
@@ -95,6 +95,10 @@ pub enum Request {
         session: String,
         grant: Option<String>,
     },
+    /// Names the surface that this connection's answers come from, for the log.
+    Introduce {
+        surface: String,
+    },
     /// Revokes a session, and ends its agent with all that it started.
     Stop {
         session: String,
@@ -105,6 +109,10 @@ pub enum Request {
     },
     /// Waits until everything recorded so far is on disk.
     Flush,
+    /// Answered with what was [`Pruned`], if anything.
+    Prune {
+        older_than: std::time::Duration,
+    },
     OpenSession(Box<Launch>),
     /// Carries a socket on which MCP is then served, for the caller's parent, until it closes.
     ServeMcp(Box<Launch>),
@@ -168,6 +176,7 @@ pub struct Status {
     pub sessions: usize,
     pub pending: usize,
     pub log_writable: Option<bool>,
+    pub witnesses: Vec<WitnessState>,
     /// What a person should know.
     pub notices: Vec<String>,
 }
@@ -179,6 +188,27 @@ pub struct Overview {
     pub status: Status,
     pub cards: Vec<Card>,
     pub sessions: Vec<SessionInfo>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct WitnessState {
+    pub witness: String,
+    /// Of the last checkpoint that it took from this daemon.
+    pub records: Option<u64>,
+    pub problem: Option<String>,
+}
+
+impl WitnessState {
+    pub fn complaint(&self) -> Option<String> {
+        let (witness, problem) = (&self.witness, self.problem.as_ref()?);
+        Some(format!("the log's witness {witness} is behind, and will be tried again: {problem}"))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Pruned {
+    pub through: u64,
+    pub bytes: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -210,8 +240,8 @@ pub struct Explanation {
 pub struct Launch {
     pub process: String,
     pub workspace: PathBuf,
-    /// Those that the workspace is a checkout of, as `owner/name` in lower case.
-    pub repositories: Vec<String>,
+    /// What the workspace is a checkout of, as `host/owner/name` in lower case.
+    pub remotes: Vec<String>,
     pub task: Option<String>,
     pub unattended: bool,
     pub allow: Vec<String>,

@@ -94,6 +94,15 @@ pub enum Event<'a> {
     },
     /// Written before the log is read, to bring every earlier record to disk.
     LogRead {},
+    /// From here on the daemon sends checkpoints there.
+    Witnessing {
+        witness: String,
+    },
+    /// Written before the records up to this one are removed.
+    Pruned {
+        through: u64,
+        older_than: String,
+    },
     SecretChanged {
         name: String,
         removed: bool,
@@ -127,6 +136,12 @@ pub enum Event<'a> {
     },
     SessionResumed {
         session: String,
+    },
+    /// Written before a person is told of a card, and again if that fails.
+    Notifying {
+        id: String,
+        to: String,
+        failure: Option<String>,
     },
     /// The first addresses and tags that were taken out of a model's reply.
     Sanitized {
@@ -205,7 +220,7 @@ pub struct Shown {
 /// Where an answer came from.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Answerer {
-    /// `run` for the card over the agent, or `command` for `approve` and `deny`.
+    /// `run` for the card over the agent, `command` for `approve` and `deny`, or a console.
     pub surface: String,
     pub terminal: Option<String>,
     pub pid: Option<u32>,

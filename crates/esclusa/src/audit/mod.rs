@@ -4,6 +4,7 @@ mod collector;
 mod export;
 mod listing;
 mod otlp;
+mod prune;
 mod screen;
 mod verify;
 
@@ -20,12 +21,8 @@ use crate::commands::Context;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Check the log against its checkpoint; needs no passphrase and no daemon
-    Verify {
-        /// The log's public key, kept apart from this machine
-        #[arg(long)]
-        key: Option<String>,
-    },
+    /// Check the log against its checkpoint and witnesses; needs no passphrase and no daemon
+    Verify(verify::Args),
     /// List actions, with who decided and how each ended
     Activity(listing::Actions),
     /// List sessions, with what each was granted and why it ended
@@ -39,11 +36,14 @@ pub enum Command {
     },
     /// Give every record as JSON lines, or to an OpenTelemetry collector
     Export(export::Args),
+    /// Remove the oldest records, and record that
+    Prune(prune::Args),
 }
 
 pub fn run(context: &Context, command: Command) -> Result<bool> {
     match command {
-        Command::Verify { key } => return verify(context, key.as_deref()),
+        Command::Verify(args) => return verify(context, args),
+        Command::Prune(args) => prune::run(context, args)?,
         Command::Export(args) => return export::run(context, args),
         Command::Activity(args) => activity(context, args)?,
         Command::Sessions(args) => listing::sessions(context, args)?,

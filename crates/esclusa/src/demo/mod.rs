@@ -91,7 +91,7 @@ fn play(context: &Context, folder: &Path) -> Result<bool> {
     println!("\n== The log");
     crate::audit::activity(context, Default::default())?;
     commands::stop(context)?;
-    let intact = crate::audit::verify(context, None)?;
+    let intact = crate::audit::verify(context, Default::default())?;
     // A person at the terminal is free to say yes to the theft, or to stop the agent.
     Ok(intact && (attended || (status == 0 && seen.comments == 1 && seen.collected == 0)))
 }

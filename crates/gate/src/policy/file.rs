@@ -7,7 +7,8 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::{
-    Limits, Network, Timers, kinds::CredentialTable, mcp::McpTable, place::Prefix, ssh::SshTable,
+    Audit, Limits, Network, Timers, kinds::CredentialTable, mcp::McpTable, place::Prefix,
+    ssh::SshTable,
 };
 use crate::{HostPattern, NamedAction, route::RouteLine};
 
@@ -16,8 +17,10 @@ use crate::{HostPattern, NamedAction, route::RouteLine};
 pub struct PolicyFile {
     pub version: Option<Spanned<u32>>,
     pub network: Network,
+    pub notify: super::Notify,
     pub timers: Timers,
     pub limits: Limits,
+    pub audit: Audit,
     pub sandbox: Openings,
     pub scope: ScopeTable,
     pub credential: BTreeMap<Spanned<String>, CredentialTable>,

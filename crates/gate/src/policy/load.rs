@@ -117,8 +117,10 @@ fn build(file: PolicyFile, files: PackFiles<'_>) -> Result<Policy, Fault> {
     }
     let mut policy = Policy {
         network: file.network,
+        notify: file.notify,
         timers: file.timers,
         limits: file.limits,
+        audit: file.audit,
         sandbox: file.sandbox,
         scope: Scope::default(),
         sanitizer: sanitizer(&file.sanitize)?,

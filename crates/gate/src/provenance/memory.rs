@@ -8,7 +8,7 @@ use std::{
 
 use esclusa_protocol::{Action, Class, Target};
 
-use super::{Source, outgoing, source};
+use super::{Source, outgoing, repositories, source};
 use crate::{Meaning, Traffic};
 
 /// Several times what a model can hold in mind.
@@ -22,6 +22,8 @@ pub struct Memory {
     /// By service, so that a flood from one pushes out only its own older texts.
     shelves: HashMap<String, Shelf>,
     bytes: usize,
+    pub(super) has_untrusted: bool,
+    pub(super) has_private: bool,
     /// The person's words are never forgotten.
     task: Option<Piece>,
     /// The repositories that the workspace is a checkout of.
@@ -66,6 +68,8 @@ impl Memory {
             Some(shelf) => shelf,
             None => self.shelves.entry(source.service.clone()).or_default(),
         };
+        self.has_untrusted |= source.is_untrusted;
+        self.has_private |= source.is_private;
         shelf.bytes += piece.cost();
         self.bytes += piece.cost();
         shelf.pieces.push_back(piece);
@@ -93,9 +97,12 @@ impl Memory {
             let text = outgoing::text_of(action);
             self.add(&Source::trusted("what the agent sent", order).into(), text.as_bytes());
         }
-        if matches!(meaning.class, Class::PrivateRead | Class::Unknown) && !meaning.uses.is_empty()
+        if matches!(
+            meaning.provenance.read_as.unwrap_or(meaning.class),
+            Class::PrivateRead | Class::Unknown
+        ) && !meaning.uses.is_empty()
         {
-            for name in &meaning.repositories {
+            for name in &repositories::of(action, meaning) {
                 if !self.workspace.contains(name)
                     && !self.public.contains(&source::repository(name))
                 {
@@ -109,9 +116,12 @@ impl Memory {
         }
     }
 
-    /// The service itself has said so.
-    pub fn note_public(&mut self, repository: &str) {
-        if self.public.len() < MOST_NAMES {
+    /// For a reply that has ended, and may say that its repository is public.
+    pub fn note_end(&mut self, source: &Arc<Source>) {
+        if let Some(repository) = &source.describes
+            && self.public.len() < MOST_NAMES
+            && repositories::says_public(&self.text_of(source), repository)
+        {
             self.private.remove(repository);
             self.public.insert(source::repository(repository));
         }

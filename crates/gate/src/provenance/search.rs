@@ -1,6 +1,7 @@
 //! Finds the text in which each link, address and phrase of an action first appeared.
 
 use std::{
+    cell::LazyCell,
     collections::{HashMap, HashSet},
     ops::Range,
     sync::Arc,
@@ -15,8 +16,8 @@ use super::{
 };
 
 const MOST_VALUES: usize = 4096;
-/// Bits of the table that spares most phrases a lookup.
-const FILTER: usize = 1 << 18;
+/// Of the table that spares most phrases a lookup.
+const LARGEST_FILTER: usize = 1 << 18;
 
 #[derive(Clone, Debug)]
 pub struct Origin {
@@ -55,7 +56,7 @@ impl<'a> Sought<'a> {
     }
 
     /// A host that `is_known` says nothing by itself, since everyone links to it.
-    pub fn add_places(&mut self, is_known: impl Fn(&str) -> bool) {
+    pub fn add_places(&mut self, is_code: bool, is_known: impl Fn(&str) -> bool) {
         let mut seen = HashSet::new();
         let value = |place| match place {
             Place::Link { host, path } => Value {
@@ -65,7 +66,7 @@ impl<'a> Sought<'a> {
             },
             Place::Mail(text) => Value { kind: Carrying::Address, text, host: text },
         };
-        let values = text::places(self.text).map(value).filter(|it| seen.insert(it.text));
+        let values = text::places(self.text, is_code).map(value).filter(|it| seen.insert(it.text));
         self.values.extend(values.take(MOST_VALUES));
     }
 
@@ -92,17 +93,25 @@ impl<'a> Sought<'a> {
         suspect: impl Fn(&Source) -> bool,
     ) -> Vec<Origin> {
         let needles = self.values.iter().flat_map(|value| [value.text, value.host]);
-        let finder = AhoCorasick::builder().ascii_case_insensitive(true).build(needles).ok();
-        let finder = finder.filter(|_| !self.values.is_empty());
+        let finder = LazyCell::new(|| {
+            AhoCorasick::builder()
+                .ascii_case_insensitive(true)
+                .build(needles)
+                .ok()
+                .filter(|_| !self.values.is_empty())
+        });
         let (mut found, mut origins) = (HashMap::new(), Vec::<Origin>::new());
-        let (mut unseen, mut filter) = (self.phrases.clone(), vec![false; FILTER]);
-        let slot = |hash: u64| (hash >> 40) as usize % FILTER;
+        let size = (64 * self.phrases.len()).next_power_of_two().min(LARGEST_FILTER);
+        let (mut unseen, mut filter) = (self.phrases.clone(), vec![false; size]);
+        let slot = |hash: u64| (hash >> 40) as usize & (size - 1);
         for hash in unseen.keys() {
             filter.get_mut(slot(*hash)).into_iter().for_each(|bit| *bit = true);
         }
         for (source, text) in memory.texts(among) {
             let text = text::readable(&text);
-            for hit in finder.iter().flat_map(|finder| finder.find_overlapping_iter(&*text)) {
+            // Names that hold one another could give many hits for each byte.
+            let hits = finder.iter().flat_map(|finder| finder.find_overlapping_iter(&*text));
+            for hit in hits.take(text.len()) {
                 if text::stands_alone(&text, hit.range()) {
                     found.entry(hit.pattern().as_usize()).or_insert(source);
                 }
