@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fs, sync::Arc, time::Instant};
 
-use esclusa_testkit::{Body, Done, Mock, Rig, full};
+use esclusa_testkit::{Body, Done, Mock, Pty, Rig, full};
 use http::Response;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -66,7 +66,11 @@ fn ten_thousand_records_all_arrive_though_the_collector_is_down_part_of_the_time
 
     let stopped = export(&rig, &url, &["--retry-for", "0s"]);
     assert_eq!((stopped.status, taken.lock().len()), (1, 2000), "{stopped:?}");
-    assert_eq!(export(&rig, &url, &[]).status, 0);
+    // The waits make this long work.
+    let mut terminal =
+        Pty::esclusa(&rig, &["audit", "export", "--cursor", "cursor", "--otlp", &url]);
+    assert_eq!(terminal.status(), Some(0));
+    has(String::from_utf8_lossy(&terminal.received()), &["trying again", "reading the log"]);
     let (taken, total) = (taken.lock(), &rig.json(&["audit", "verify"])["records"]);
     assert!(taken.len() >= 10_000 && *total == taken.len());
     assert!(taken.iter().zip(1..).all(|(line, number)| line[0] == 1 && line[1] == number));

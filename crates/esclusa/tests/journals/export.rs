@@ -1,4 +1,7 @@
-use std::fs;
+use std::{
+    fs,
+    time::{Duration, SystemTime},
+};
 
 use esclusa_testkit::wait_for;
 
@@ -54,4 +57,29 @@ fn a_cursor_of_another_log_or_a_file_that_is_none_is_refused_and_kept() {
         assert_eq!(fs::read_to_string(rig.work.join("cursor")).unwrap(), text);
     }
     has(rig.esclusa(&["audit", "export", "--cursor", "no/cursor"]).err, &["make it first"]);
+}
+
+#[test]
+fn pruning_past_the_cursor_is_told_once_and_pruning_up_to_it_is_no_loss() {
+    let rig = user_with_records(50);
+    let end = lines(&rig.ok(&EXPORT)).len();
+    fs::copy(rig.work.join("cursor"), rig.work.join("behind")).unwrap();
+    rig.ok(&["unlock"]);
+    rig.ok(&["stop"]);
+    let pruned = end + lines(&rig.ok(&EXPORT)).len();
+    let segment = fs::read_dir(rig.state.join("audit")).unwrap().next().unwrap().unwrap().path();
+    let long_ago = SystemTime::now() - Duration::from_hours(240);
+    fs::File::open(segment).unwrap().set_modified(long_ago).unwrap();
+    rig.ok(&["unlock"]);
+    assert_eq!(rig.json(&["audit", "prune", "--older-than", "5d"])["pruned"]["through"], pruned);
+
+    assert_eq!(lines(&rig.ok(&EXPORT))[0]["record"], pruned + 1);
+    let behind = ["audit", "export", "--cursor", "behind"];
+    let done = rig.esclusa(&behind);
+    assert!(done.status == 1 && done.err.contains("pruned before they were exported"), "{done:?}");
+    let given = lines(&done.out);
+    assert_eq!(given[0]["event"], serde_json::json!({ "first": end + 1, "last": pruned }));
+    assert!(given[0]["kind"] == "gap" && given[1]["record"] == pruned + 1);
+    rig.ok(&behind);
+    assert_eq!(rig.ok(&["audit", "activity", "--last", "5"]), "");
 }

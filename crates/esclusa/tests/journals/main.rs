@@ -17,6 +17,7 @@ mod sshd;
 mod support;
 mod trace;
 mod transports;
+mod websocket;
 #[path = "../provenance/world.rs"]
 mod world;
 

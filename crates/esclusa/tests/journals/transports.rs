@@ -9,15 +9,16 @@ use crate::{
     client::{Client, USUAL},
     sshd::Sshd,
     support::{open_service, outside, service, user_with},
- websocket,
+    websocket,
 };
 
-const ROUTES: [(&str, &str); 3] = [("GET /ok/**", "private-read"), ("WEBSOCKET /ok/**", "private-read"), ("* /admin/**", "deny")];
+const ROUTES: [(&str, &str); 3] =
+    [("GET /ok/**", "private-read"), ("WEBSOCKET /ok/**", "private-read"), ("* /admin/**", "deny")];
 const TRIO: [&str; 3] = ["done", "refused", "failed"];
 
 #[test]
 fn every_transport_records_allowed_denied_and_failed_calls_and_shows_no_secret() {
-    let rig = user_with(&["curl", "git", "python3", "python3.13", "ssh", "ssh-keygen"]);
+    let rig = user_with(&["curl", "git", "python3", "ssh", "ssh-keygen"]);
     let (served, path) = (rig.root.join("served"), rig.env["PATH"].clone());
     let mock = Mock::answering(move |seen| {
         let reply = Response::builder().header("x-error", SECRET);
@@ -45,8 +46,8 @@ fn every_transport_records_allowed_denied_and_failed_calls_and_shows_no_secret()
     rig.feed(&["secret", "add", "key"], &std::fs::read_to_string(rig.root.join("key")).unwrap());
     // A request may hold one this short, so it reaches a card.
     rig.feed(&["secret", "add", "short"], "short-k3v9");
-    let echo = websocket::echo();
-    let talk = websocket::client(&rig, &format!("wss://sub.a.test:{}/ok/talk", echo.port));
+    let echo = websocket::server();
+    let talk = format!("{} sub.a.test {} /ok/talk", websocket::client(&rig), echo.port);
     let host = Sshd::start(&rig, "host");
     std::fs::write(host.home.join("note"), SECRET).unwrap();
     let reads = "commands = [{ exact = 'cat note >&2', class = 'private-read' }]";
@@ -76,7 +77,7 @@ open_service("talk", "sub.a.test", &echo, &ROUTES),
     agent.run("w() { c --http1.1 -H Connection:upgrade -H Upgrade:websocket -H Sec-WebSocket-Version:13 -H Sec-WebSocket-Key:$(head -c16 /dev/zero | base64) $1; }");
     let mut shown = agent.run(&format!(
         "c $A/ok/x; c $A/admin/x?$S; c $A/ok/odd
-        {talk} hello; w $A/admin/socket?$S; w $A/ok/odd
+        {talk}; w $A/admin/socket?$S; w $A/ok/odd
         for to in b.test:{port} x.test:{port} b.test:{closed_port}; do
             printf '\\1\\2 is no HTTP\\r\\n\\r\\n' | curl -sS -m 20 -p -x $HTTPS_PROXY telnet://$to >/dev/null
         done

@@ -106,6 +106,7 @@ fn an_older_log_reads_and_an_action_that_a_crash_cut_keeps_its_place() {
         note(log, 1, "session-started", start);
         note(log, 2, "granted", r#"{"session":"s","what":"a:b"}"#);
         verdict(log, 3, "1", "allow", "");
+        note(log, 3, "sanitized", r#"{"id":"s-1","removed":["e.test/pixel"]}"#);
         note(log, 4, "unlocked", "{}");
         let origin =
             r#"{"kind":"link","value":"e.test","source":"a:b","action":"s-1","hidden":"comment"}"#;
@@ -121,6 +122,10 @@ fn an_older_log_reads_and_an_action_that_a_crash_cut_keeps_its_place() {
     assert_eq!(
         Vec::from_iter(rows.iter().map(|row| row.outcome)),
         [Ended::Unknown, Ended::Refused]
+    );
+    let read = journal.trace("s-1", &mut |_| {}).unwrap();
+    assert!(
+        read.lines().concat().contains("out of the reply: e.test/pixel") && read.sequels.len() == 1
     );
     let story = journal.trace("s-2", &mut |_| {}).unwrap().lines().join("\n");
     for part in ["s-1 PUT", "hidden text in a:b", "not in the log", "by a person", "granted a:b"] {
