@@ -109,7 +109,8 @@ fn the_command_does_the_same_from_a_shell_and_prints_the_text() {
     fs::write(world.rig.work.join("my page.HTML"), PAGE).unwrap();
     world.model_says(&[good(), good()]);
     let outside = world.rig.ok(&["extract", "--schema", "s.json", "my page.HTML"]);
-    let inside = world.rig.unattended(&[], "esclusa extract --schema s.json - < 'my page.HTML'").out;
+    let inside =
+        world.rig.unattended(&[], "esclusa extract --schema s.json - < 'my page.HTML'").out;
     assert_eq!(
         [outside, inside].map(|it| serde_json::from_str::<Value>(&it).unwrap()),
         [good(), good()]

@@ -49,7 +49,8 @@ fn a_filter_gives_the_same_rows_listed_or_paged_as_looking_at_every_row_does() {
     all.sort_by_key(|row| std::cmp::Reverse(row.record));
     assert!(all.iter().all(|row| row.outcome != Ended::Unknown));
     let (second, [since, until]) = (generate::session(1), [START + 900, START + 1100].map(Time));
-    let cases: [(Value, &dyn Fn(&Activity) -> bool); 9] = [
+    type IsWanted<'a> = &'a dyn Fn(&Activity) -> bool;
+    let cases: [(Value, IsWanted<'_>); 9] = [
         (json!({ "verdict": "deny" }), &|row| row.intent.code.is_some()),
         (json!({ "verdict": "ask" }), &|row| row.answered.is_some()),
         (json!({ "service": "Chat", "verdict": "allow" }), &|row| row.request().contains("chat")),
