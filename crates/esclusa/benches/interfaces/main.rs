@@ -25,10 +25,11 @@ use std::time::Instant;
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
-    let all: [(&str, fn()); 5] = [
+    let all: [(&str, fn()); 6] = [
         ("content", content::run),
         ("log", log::run),
         ("mcp", mcp::run),
+        ("memory", mcp::memory),
         ("ssh", remote::ssh),
         ("git", remote::git),
     ];
