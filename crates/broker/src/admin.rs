@@ -32,6 +32,8 @@ pub(crate) enum Epoch {
     Same,
 }
 
+const MOST_WAYS: usize = 10;
+
 impl Broker {
     pub fn record_vault_change(&self, what: String) -> Reply<()> {
         self.journal()?.commit(Event::VaultChanged { what })
@@ -74,7 +76,24 @@ impl Broker {
         let missing = missing.map(|credential| {
             format!("{} has no secret yet; run {}", credential.name, credential.remedy())
         });
-        Ok(dropped.map(|entry| format!("{entry} has left the scope")).chain(missing).collect())
+        let [were_open, open] =
+            [&before, &after].map(|it| it.policy.open_ways(&Default::default()));
+        let were_open: std::collections::HashSet<_> =
+            were_open.iter().map(|way| &way.name).collect();
+        let mut opened = open
+            .iter()
+            .filter(|way| !were_open.contains(&way.name))
+            .map(|way| format!("this opens a way out at which nobody is asked: {}", way.name));
+        let shown: Vec<String> = opened.by_ref().take(MOST_WAYS).collect();
+        let more = Some(opened.count())
+            .filter(|more| *more > 0)
+            .map(|more| format!("and {more} more; see `esclusa review`"));
+        Ok(dropped
+            .map(|entry| format!("{entry} has left the scope"))
+            .chain(shown)
+            .chain(more)
+            .chain(missing)
+            .collect())
     }
 
     pub fn policy_text(&self) -> Reply<String> {
@@ -143,7 +162,7 @@ impl Broker {
         })
     }
 
-    pub(crate) fn is_trusted(&self, workspace: &Path, text: &str) -> Reply<bool> {
+    pub fn is_trusted(&self, workspace: &Path, text: &str) -> Reply<bool> {
         let trusted: BTreeMap<String, Digest> =
             self.with_vault(|vault| document(vault, TRUSTED_PROJECTS))?;
         Ok(trusted.get(&workspace.display().to_string())

@@ -24,6 +24,8 @@ pub enum Command {
     Demo,
     /// Say which protections this host gives, and how to fix what is missing
     Doctor,
+    /// Find each flow that joins private data, untrusted content and a way out
+    Review(crate::review::Args),
     /// Make the vault
     Init,
     /// Open the vault

@@ -17,7 +17,9 @@ mod mcp;
 mod output;
 mod pack;
 mod replay;
+mod review;
 mod run;
+mod sarif;
 
 use std::{alloc::System, process::ExitCode};
 

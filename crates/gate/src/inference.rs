@@ -21,7 +21,7 @@ pub struct Exit {
     #[serde(default)]
     only: Vec<String>,
     /// The target's name; the value follows it.
-    name: String,
+    pub name: String,
 }
 
 pub fn exits(service: &Service, body: &Value) -> Vec<Target> {

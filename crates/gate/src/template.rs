@@ -36,7 +36,7 @@ pub struct Template {
     pub effect: Effect,
     /// `None` for a command that must be these very bytes.
     words: Option<Vec<Word>>,
-    target: Option<String>,
+    pub target: Option<String>,
     takes_input: bool,
 }
 

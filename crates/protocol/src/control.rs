@@ -71,6 +71,10 @@ pub enum Request {
         workspace: PathBuf,
         text: String,
     },
+    IsTrusted {
+        workspace: PathBuf,
+        text: String,
+    },
     ForgetLogins,
     ForgetHostKey {
         name: String,

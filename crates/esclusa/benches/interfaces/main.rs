@@ -7,8 +7,11 @@
 #[path = "../../tests/tools/backend.rs"]
 mod backend;
 mod content;
+#[path = "../../tests/journals/filled.rs"]
+mod filled;
 #[path = "../../tests/remote/forge.rs"]
 mod forge;
+mod log;
 mod mcp;
 mod remote;
 #[path = "../../tests/remote/sshd.rs"]
@@ -22,8 +25,9 @@ use std::time::Instant;
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
-    let all: [(&str, fn()); 5] = [
+    let all: [(&str, fn()); 6] = [
         ("content", content::run),
+        ("log", log::run),
         ("mcp", mcp::run),
         ("memory", mcp::memory),
         ("ssh", remote::ssh),

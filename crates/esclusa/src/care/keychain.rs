@@ -46,6 +46,7 @@ pub fn may_serve(request: &Request) -> bool {
         | Request::MissingSecret { .. }
         | Request::ShowPolicy
         | Request::PolicyInForce
+        | Request::IsTrusted { .. }
         | Request::ForgetLogins
         | Request::Explain
         | Request::Pending

@@ -17,7 +17,9 @@ use esclusa_protocol::{
     Answer,
     control::{Failure, Request},
 };
-pub use {policy::apply, policy::project_text, policy::read_policy, vault::stop};
+pub use {
+    policy::apply, policy::policy_in_force, policy::project_text, policy::read_policy, vault::stop,
+};
 
 use crate::{
     cli::{Cli, Command, Policy, Secret},
@@ -97,6 +99,7 @@ fn with_a_home(command: Command, report: Report) -> Result<ExitCode> {
         Command::Helper => return crate::run::helper::launch(context).map(Into::into),
         Command::Extract(args) => return extract::run(context, args).map(Into::into),
         Command::Memory(command) => return memory::run(context, command).map(verdict),
+        Command::Review(args) => return crate::review::run(context, args).map(verdict),
         Command::Do(args) => return named::call(context, args).map(Into::into),
         Command::Mcp { command } => return crate::mcp::run(context, command).map(verdict),
         Command::Demo => return crate::demo::show().map(verdict),

@@ -47,6 +47,11 @@ pub fn read_policy(file: &Path) -> Result<(Policy, PolicySource)> {
     Ok((policy, source))
 }
 
+pub fn policy_in_force(context: &Context) -> Result<Policy> {
+    let (source, services): (PolicySource, _) = context.daemon()?.call(&Request::PolicyInForce)?;
+    Ok(Policy::stored(&source)?.with_packs(&services))
+}
+
 pub fn show(context: &Context) -> Result<()> {
     let text: String = context.daemon()?.call(&Request::ShowPolicy)?;
     if context.report.json {

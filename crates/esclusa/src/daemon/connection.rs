@@ -83,6 +83,7 @@ impl Caller<'_> {
             | Request::MissingSecret { .. }
             | Request::ShowPolicy
             | Request::PolicyInForce
+            | Request::IsTrusted { .. }
             | Request::ForgetLogins
             | Request::Explain
             | Request::Pending
@@ -145,6 +146,7 @@ impl Caller<'_> {
             Request::PolicyInForce => json(broker.policy_in_force()?),
             Request::ShowPolicy => json(broker.policy_text()?),
             Request::Trust { workspace, text } => json(broker.trust(&workspace, &text)?),
+            Request::IsTrusted { workspace, text } => json(broker.is_trusted(&workspace, &text)?),
             Request::ForgetLogins => json(broker.forget_logins()?),
             Request::ForgetHostKey { name } => json(broker.forget_host_key(&name)?),
             Request::McpLogin(asked) => json(broker.prepare_mcp_login(&asked)?),

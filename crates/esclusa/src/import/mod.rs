@@ -22,7 +22,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use choice::Choice;
 pub use offer::offer;
-use sources::Search;
+pub use sources::{Search, mcp::LISTS as SERVER_LISTS};
 use standing::{Given, Standing};
 
 use crate::commands::Context;

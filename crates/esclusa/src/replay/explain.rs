@@ -1,16 +1,16 @@
 //! What the gate would make of one action, or else every rule in force.
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail};
-use esclusa_gate::Policy;
+
 use esclusa_protocol::{
-    control::{Explanation, PolicySource, Request},
+    control::{Explanation, Request},
     record::Verdict,
 };
 
 use super::{Call, Judged, Rehearsal};
-use crate::commands::{Context, read_policy};
+use crate::commands::{Context, policy_in_force, read_policy};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,7 +38,7 @@ pub fn run(context: &Context, args: Args) -> Result<bool> {
             .map_or_else(|| context.daemon()?.call(&Request::Explain), |it| Ok(it.explain()))?;
         return context.report.print(&rules, &rules).map(|()| true);
     }
-    let policy = given.map_or_else(|| in_force(context), Ok)?;
+    let policy = given.map_or_else(|| policy_in_force(context), Ok)?;
     let mut rehearsal = Rehearsal::new(&policy, None, Vec::new());
     args.allow
         .iter()
@@ -54,12 +54,6 @@ pub fn run(context: &Context, args: Args) -> Result<bool> {
 
     context.report.print(&value, lines(&judged, route.map(|it| it.to_string())))?;
     Ok(judged.verdict != Verdict::Deny)
-}
-
-fn in_force(context: &Context) -> Result<Policy> {
-    let (source, services): (PolicySource, BTreeSet<String>) =
-        context.daemon()?.call(&Request::PolicyInForce)?;
-    Ok(Policy::stored(&source)?.with_packs(&services))
 }
 
 fn call(Args { action, body, header, .. }: Args) -> Result<Call> {

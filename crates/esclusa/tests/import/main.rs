@@ -7,6 +7,7 @@ mod install;
 mod logins;
 mod mcp;
 mod project;
+mod review;
 mod ssh;
 mod variables;
 

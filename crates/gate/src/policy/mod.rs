@@ -6,6 +6,7 @@ mod declare;
 mod edit;
 mod explain;
 mod file;
+mod flows;
 mod kinds;
 mod load;
 mod mcp;
@@ -37,6 +38,7 @@ pub use credential::{
 };
 pub use edit::{with_login, with_route, with_scope, with_tool};
 pub(crate) use file::OneOrMore;
+pub use flows::{WayOut, sounds_like_a_write};
 pub use load::{PolicyError, ProjectPolicy};
 pub use mcp::{Job, McpServer, Reached, web_url};
 pub use notify::{Format, Notify};

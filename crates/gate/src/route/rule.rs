@@ -100,6 +100,10 @@ impl Rule {
         })
     }
 
+    pub fn target_shapes(&self) -> Vec<String> {
+        self.targets.iter().map(Wording::shape).collect()
+    }
+
     pub fn has_conditions(&self) -> bool {
         self.tests().next().is_some()
     }

@@ -46,6 +46,11 @@ impl Wording {
         Ok(Self(parts))
     }
 
+    /// With `{}` for each value.
+    pub fn shape(&self) -> String {
+        self.0.iter().map(|it| if let Part::Text(text) = it { text } else { "{}" }).collect()
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &Name> {
         self.0
             .iter()

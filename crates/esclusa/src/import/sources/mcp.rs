@@ -50,7 +50,7 @@ const IN_PROJECT: [(&str, Syntax); 10] = [
     (".vscode/mcp.json", Syntax::Opening("${env:")),
     (".vscode/settings.json", Syntax::Opening("${env:")),
 ];
-const LISTS: [&[&str]; 5] =
+pub const LISTS: [&[&str]; 5] =
     [&["mcpServers"], &["mcp_servers"], &["servers"], &["mcp"], &["mcp", "servers"]];
 
 pub fn search_own(search: &mut Search, project: &Path) {
@@ -80,7 +80,7 @@ pub fn search_project(search: &mut Search) {
     }
 }
 
-fn parse(search: &mut Search, path: &Path, text: &str) -> Value {
+pub(super) fn parse(search: &mut Search, path: &Path, text: &str) -> Value {
     let parsed = if path.extension().is_some_and(|it| it == "toml") {
         toml::from_str(text).map_err(|error| error.span().unwrap_or_default().start)
     } else {

@@ -76,6 +76,26 @@ impl Search {
         }
     }
 
+    /// A file of an agent's settings, if it is there.
+    pub fn settings(&mut self, path: &Path) -> Option<serde_json::Value> {
+        let is_projects = self.workspace.as_ref().is_some_and(|it| path.starts_with(&it.root));
+        let text = if is_projects { self.project_file(path)?.1 } else { self.own_file(path)? };
+        Some(mcp::parse(self, path, &text))
+    }
+
+    /// What every login on this machine is given.
+    pub fn of_the_machine(&self) -> Vec<Sighting> {
+        let profiles =
+            std::fs::read_dir("/etc/profile.d").into_iter().flatten().flatten().map(|it| it.path());
+        let read = |path: PathBuf| {
+            let text = files::read(&path, LARGEST_OWN)
+                .and_then(|bytes| files::decode(&bytes))
+                .unwrap_or_default();
+            variables::read(&dotenv::parse(&text), &self.environment, &self.label(&path))
+        };
+        profiles.chain(["/etc/environment".into()]).flat_map(read).collect()
+    }
+
     fn config(&self) -> PathBuf {
         config_folder(&self.home)
     }
@@ -111,7 +131,7 @@ impl Search {
 
     /// A parser's own message may quote a secret.
     fn malformed(&mut self, path: &Path, line: usize) {
-        self.skip(path, format_args!("line {line} cannot be parsed; mend it and import again"));
+        self.skip(path, format_args!("line {line} cannot be parsed; mend it and try again"));
     }
 
     fn skip(&mut self, path: &Path, why: impl Display) {
