@@ -106,7 +106,7 @@ impl Permit {
         if let (Some(Brief { waiting, .. }), Some(reader)) = (case.brief.as_deref(), &ending.reader)
         {
             waiting.set_source(reader.source.clone());
-            if ruling.rules.policy.quarantines(&ruling.meaning) {
+            if ruling.meaning.is_quarantined {
                 waiting.seal();
             }
         }

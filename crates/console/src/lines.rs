@@ -8,6 +8,7 @@ const KEY_MARGIN: usize = 6;
 /// The columns of a field's line that hold neither label nor text.
 const FIELD_MARGINS: usize = 6;
 
+#[derive(Clone)]
 pub enum Line {
     /// Keys with a word each, which stand in for choices that have scrolled out of view.
     Legend(Vec<(Answer, String)>),

@@ -161,6 +161,7 @@ pub fn decide(action: &Action, policy: &Policy, situation: &Situation<'_>) -> De
             Ok(())
         }
     };
+    meaning.is_quarantined = policy.quarantines(&meaning);
     if let Some(named) = situation.named {
         // A route or command that the policy names too can only make it stricter.
         let listed =
@@ -168,24 +169,20 @@ pub fn decide(action: &Action, policy: &Policy, situation: &Situation<'_>) -> De
         (meaning.class, meaning.unlisted_route) =
             (named.class.max(listed.unwrap_or(named.class)), None);
         meaning.targets = vec![named.target.clone()];
+        meaning.is_quarantined |= policy.quarantines(&meaning);
     }
     meaning.carried = (situation.inspect)(&meaning);
     let objection = objection.and_then(|()| meaning.carried.forbidden.clone().map_or(Ok(()), Err));
     let (rule, verdict) = match (situation.halted, objection) {
         (Some(code), _) => (1, Verdict::Deny(Objection::halted(code))),
         (_, Err(objection)) => (2, Verdict::Deny(objection)),
-        _ if !situation.handling.takes_handles
-            && !situation.relays
-            && policy.quarantines(&meaning) =>
-        {
-            (
-                2,
-                Verdict::Deny(Objection::new(
-                    Code::Quarantined,
-                    "the policy gives this source's replies only as handles",
-                )),
-            )
-        }
+        _ if !situation.handling.takes_handles && !situation.relays && meaning.is_quarantined => (
+            2,
+            Verdict::Deny(Objection::new(
+                Code::Quarantined,
+                "the policy gives this source's replies only as handles",
+            )),
+        ),
 
         _ => match weigh(action, &mut meaning, policy, situation) {
             (8, Verdict::Ask(_)) if is_in_task(action, situation) => {

@@ -52,6 +52,8 @@ pub struct Meaning {
     pub logins_last: bool,
     /// For the record: the scope that let it pass.
     pub covers: Vec<Cover>,
+    /// An agent may have its reply only as a handle.
+    pub is_quarantined: bool,
 }
 
 /// For an action that no route names, the route that would name it alone.
@@ -125,6 +127,7 @@ impl Meaning {
             bare: false,
             logins_last: false,
             covers: Vec::new(),
+            is_quarantined: false,
         }
     }
 

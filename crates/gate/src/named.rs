@@ -72,6 +72,10 @@ impl NamedAction {
         Effect::of_a_call(&self.class).map_or(Class::Unknown, Effect::class)
     }
 
+    pub(crate) fn request_line(&self) -> Option<String> {
+        self.http.as_ref().map(|http| format!("{} {}", http.method, http.url))
+    }
+
     pub fn schema(&self) -> Value {
         let properties: Map<_, _> =
             self.params.iter().map(|(name, it)| (name.clone(), it.schema())).collect();

@@ -12,6 +12,8 @@ use crate::format::checkpoint::Checkpoint;
 use crate::format::key::{NAME, PublicKey};
 
 const MOST_BYTES: usize = 256 << 20;
+/// A key's hash and an Ed25519 signature, in base64.
+const SIGNATURE_CHARS: usize = 92;
 
 #[derive(Default)]
 pub struct Witnessed {
@@ -46,11 +48,12 @@ impl Witnessed {
     fn add_text(&mut self, text: &str) -> usize {
         let (mut note, mut found, signature) = (String::new(), 0, format!("— {NAME} "));
         for line in text.lines().map(|line| line.trim_start_matches('\u{feff}').trim()) {
-            if line == NAME {
+            // A delivery that broke off has no line end before the next.
+            if line.ends_with(NAME) {
                 note = format!("{NAME}\n");
             } else if note.is_empty() || line.is_empty() {
                 continue;
-            } else if line.starts_with(&signature) {
+            } else if line.strip_prefix(&signature).is_some_and(|it| it.len() == SIGNATURE_CHARS) {
                 self.notes.insert(format!("{}\n{line}\n", std::mem::take(&mut note)));
                 found += 1;
             } else if !line.starts_with("— ") {

@@ -80,3 +80,14 @@ fn notes_count_however_they_were_saved_and_none_is_an_error() {
     }
     assert!(matches!(against(&home, "404 not found"), Err(Error::EmptyWitness(_))));
 }
+
+#[test]
+fn a_delivery_that_broke_off_anywhere_and_was_made_again_accuses_nobody() {
+    let home = Home::new();
+    home.write(&[1, 2]);
+    let whole = note(&home);
+    for (cut, _) in whole.char_indices() {
+        let report = against(&home, &format!("{}{whole}", &whole[..cut])).unwrap();
+        assert_eq!((report.status, report.witnessed), (Status::Intact, Some(2)), "{cut}");
+    }
+}

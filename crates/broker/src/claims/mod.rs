@@ -5,7 +5,7 @@ mod book;
 mod review;
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     sync::{Arc, LazyLock},
 };
 
@@ -62,6 +62,17 @@ impl Broker {
     }
 }
 
+/// A source's full name can hold a handle's text, or words that no filter has read.
+fn services_of(sources: &[String]) -> Vec<String> {
+    let service = |label: &str| match label.split_once(':').map(|(service, _)| service) {
+        _ if label.starts_with("the claim ") => "memory".to_owned(),
+        Some("http" | "https") => "web".to_owned(),
+        _ if label.starts_with("the ") => "the workspace".to_owned(),
+        service => service.unwrap_or(label).to_owned(),
+    };
+    Vec::from_iter(BTreeSet::from_iter(sources.iter().map(|label| service(label))))
+}
+
 impl Session {
     pub async fn save_claim(&self, text: &str, brief: Arc<Brief>) -> Result<Claim, Refusal> {
         // What a person reviews must be all that a model would read.
@@ -71,7 +82,7 @@ impl Session {
         let save = |book: &mut Book| {
             let sources = self.reading.memory.read().sources_of(&text, MOST_SOURCES);
             book.add(Claim {
-                id: random_text(4).map_err(|error| error.to_string())?,
+                id: random_text(6).map_err(|error| error.to_string())?,
                 claim: Some(text.clone())
                     .filter(|it| !it.is_empty())
                     .ok_or("the claim is empty")?,
@@ -100,6 +111,7 @@ impl Session {
                 .memory
                 .write()
                 .recall(Source::of_claim(&action, self.reading.next(), claim), claim);
+            claim.source = services_of(&claim.source);
         }
         Ok(claims)
     }

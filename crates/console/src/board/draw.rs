@@ -40,7 +40,7 @@ impl Board {
 
         let columns = usize::from(body.width);
         match (&self.mode, self.tab, self.card()) {
-            (Mode::Reading(title, text), ..) => {
+            (Mode::Reading(title, text, _), ..) => {
                 let wrapped = text.iter().flat_map(|line| {
                     lines::wrap(line.as_str(), columns.saturating_sub(3)).into_iter().enumerate()
                 });
@@ -109,6 +109,7 @@ impl Board {
         let room = usize::from(area.height.saturating_sub(2));
         self.scroll = self.scroll.min(text.len().saturating_sub(room));
         let (above, below) = (self.scroll, text.len().saturating_sub(self.scroll + room));
+        self.lines_below = below;
         let mut block = rules(title);
         if above + below > 0 {
             block =
@@ -163,6 +164,10 @@ impl Board {
                 ("Passphrase (it is not shown), then Enter:".into(), Style::new().reversed())
             }
             (Mode::Searching, _) => (format!("Search: {}_", self.search), Style::new()),
+            (Mode::Reading(.., Some(_)), _) => (
+                "Read to the end, then Enter vouches for it · Esc back".into(),
+                Style::new().reversed(),
+            ),
             (Mode::Reading(..), _) => ("↑↓ scroll · Esc back".into(), Style::new().dim()),
             (Mode::Browsing, tab) => {
                 let own = [
@@ -184,7 +189,7 @@ impl Board {
         let choices = choices
             .iter()
             .flat_map(|card| lines::choices(card, columns))
-            .map(|line| laid_out(line, &[]));
+            .map(|line| laid_out(line, false));
         let ready = if self.card_is_ready() { Style::new() } else { Style::new().dim() };
         let texts = [(shown(&self.message), Style::new().yellow()), (shown(text), style)];
         let texts = texts.iter().filter(|(text, _)| !text.is_empty());
@@ -204,16 +209,26 @@ fn gutter(is_continued: bool) -> Span<'static> {
 }
 
 fn card_lines(card: &Card, columns: usize) -> Vec<Line<'static>> {
-    lines::fields(card, columns).into_iter().map(|line| laid_out(line, &card.untrusted)).collect()
+    let all = lines::fields(card, columns);
+    // A value may be cut where its line wraps.
+    let whole_lines =
+        all.chunk_by(|_, next| matches!(next, lines::Line::Field { continued: true, .. }));
+    let marked = whole_lines.flat_map(|parts| {
+        let whole = String::from_iter(parts.iter().map(|part| match part {
+            lines::Line::Field { text, .. } => text,
+            _ => "",
+        }));
+        let is_untrusted = card.untrusted.iter().any(|value| whole.contains(value.as_str()));
+        parts.iter().map(move |part| laid_out(part.clone(), is_untrusted))
+    });
+    marked.collect()
 }
 
-fn laid_out(line: lines::Line, untrusted: &[Visible]) -> Line<'static> {
+fn laid_out(line: lines::Line, is_untrusted: bool) -> Line<'static> {
     match line {
         lines::Line::Field { label, text, continued } => {
             let style = match label.trim() {
-                _ if untrusted.iter().any(|value| text.contains(value.as_str())) => {
-                    Style::new().yellow()
-                }
+                _ if is_untrusted => Style::new().yellow(),
                 "why" | "warning" => Style::new().bold(),
                 _ => Style::new(),
             };

@@ -32,6 +32,10 @@ impl Board {
                 self.send(&request);
                 self.list_claims();
             }
+            (Mode::Reading(.., Some(request)), KeyCode::Enter) if self.lines_below == 0 => {
+                self.send(&request);
+                self.list_claims();
+            }
             (Mode::SigningIn(passphrase), KeyCode::Enter) => self.sign_in(&passphrase),
             (Mode::SigningIn(mut passphrase), code) => {
                 edit(&mut passphrase, code);
@@ -92,28 +96,32 @@ impl Board {
         let Some(Remembered { project, claim }) = self.claims.get(self.row).cloned() else {
             return;
         };
-        let (verb, change) = match code {
-            KeyCode::Char('v') => ("Vouch for", MemoryChange::Review),
+        let asking = |change| {
+            let (project, ids) = (Some(project.clone()), vec![claim.id.clone()]);
+            let selection = Selection { project, ids, ..Selection::default() };
+            Box::new(Request::ChangeClaims { selection, change })
+        };
+        let confirming = |verb, change| {
+            let start = String::from_iter(claim.claim.chars().take(60));
+            Mode::Confirming(format!("{verb} {} ({start})", claim.id), asking(change))
+        };
+        self.mode = match code {
             KeyCode::Char('e') => {
-                ("Expire within a day", MemoryChange::Expire(24 * 60 * 60 * 1000))
+                confirming("Expire within a day", MemoryChange::Expire(24 * 60 * 60 * 1000))
             }
-            KeyCode::Char('d') => ("Delete", MemoryChange::Forget),
-            KeyCode::Enter => {
+            KeyCode::Char('d') => confirming("Delete", MemoryChange::Forget),
+            KeyCode::Enter | KeyCode::Char('v') => {
                 let sources = claim.source.iter().map(|source| format!("After reading {source}"));
                 let lines = sources
                     .chain([format!("In {}", project.display()), String::new()])
-                    .chain(claim.claim.lines().map(Into::into));
-                return self.read(
-                    format!("Claim {}", claim.id),
-                    lines.map(|line| Visible::new(&line)).collect(),
-                );
+                    .chain(claim.claim.lines().map(Into::into))
+                    .map(|line| Visible::new(&line));
+                let vouching = (code != KeyCode::Enter).then(|| asking(MemoryChange::Review));
+                (self.scroll, self.lines_below) = (0, usize::MAX);
+                Mode::Reading(format!("Claim {}", claim.id), lines.collect(), vouching)
             }
             _ => return,
         };
-        let what = format!("{verb} \"{}\"", claim.claim);
-        let selection =
-            Selection { project: Some(project), ids: vec![claim.id], ..Selection::default() };
-        self.mode = Mode::Confirming(what, Request::ChangeClaims { selection, change }.into());
     }
 
     fn take_away(&mut self, stops: bool) {

@@ -40,8 +40,8 @@ pub enum Mode {
     Confirming(String, Box<Request>),
     Searching,
     SigningIn(Zeroizing<String>),
-    /// A title and its lines.
-    Reading(String, Vec<Visible>),
+    /// A title, its lines, and what Enter sends once their end is on the screen.
+    Reading(String, Vec<Visible>, Option<Box<Request>>),
 }
 
 pub struct Board {
@@ -58,6 +58,7 @@ pub struct Board {
     pub row: usize,
     /// In the card or the text at hand.
     pub scroll: usize,
+    pub lines_below: usize,
     pub card_since: Instant,
     pub message: String,
     pub is_closed: bool,
@@ -65,7 +66,7 @@ pub struct Board {
 
 impl Board {
     pub fn new(gateway: Arc<dyn Gateway>, link: Box<dyn Link>, feeds: Feeds) -> Self {
-        let (present, activity, claims, search, mode, row, scroll, message, is_closed) =
+        let (present, activity, claims, search, mode, row, scroll, lines_below, message, is_closed) =
             Default::default();
         let (tab, card_since) = (Tab::Cards, Instant::now());
         Self {
@@ -80,6 +81,7 @@ impl Board {
             mode,
             row,
             scroll,
+            lines_below,
             card_since,
             message,
             is_closed,
@@ -169,7 +171,8 @@ impl Board {
     }
 
     pub fn read(&mut self, title: String, lines: Vec<Visible>) {
-        (self.mode, self.scroll, self.message) = (Mode::Reading(title, lines), 0, String::new());
+        (self.mode, self.scroll, self.message) =
+            (Mode::Reading(title, lines, None), 0, String::new());
     }
 
     pub fn send(&mut self, request: &Request) {

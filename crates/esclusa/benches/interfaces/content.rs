@@ -21,7 +21,7 @@ pub fn run() {
         ("sanitize, stray markup", &allow, "[`<a *"),
         ("sanitize --stream, the manual", &["sanitize", "--stream"], &manual),
         ("scan, the manual", &["scan", "input"], &manual),
-        ("reveal, the manual as HTML", &["reveal", "input", "--type", "html"], &html),
+        ("reveal, the manual as HTML", &["reveal", "input", "--type", "text/html"], &html),
     ] {
         let [usual, tenfold] = [1_000_000, 10_000_000].map(|size: usize| {
             let (file, text) = (rig.work.join("input"), unit.repeat(size.div_ceil(unit.len())));

@@ -26,7 +26,9 @@ pub struct Args {
 pub fn verify(context: &Context, args: Args) -> Result<bool> {
     let paths = args.folder.as_deref().map_or_else(|| Ok(context.home.log()), copy_in)?;
     let key = match args.key {
-        Some(file) if Path::new(&file).is_file() => Some(read_text(file.as_ref())?),
+        Some(file) if !file.contains('+') || Path::new(&file).is_file() => {
+            Some(read_text(file.as_ref())?)
+        }
         text => text,
     };
     let mut witnessed = Witnessed::default();

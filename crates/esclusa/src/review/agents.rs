@@ -19,7 +19,7 @@ use crate::{
     mcp::Agent,
 };
 
-/// By a word in a server's name, command or URL: whether it holds private data, brings what strangers
+/// By a word in a server's name, package or image: whether it holds private data, brings what strangers
 /// wrote, and can send. Any other server is taken to do all three.
 const KINDS: [(&[&str], [bool; 3]); 4] = [
     (&["fetch", "playwright", "puppeteer", "browser", "firecrawl"], [false, true, true]),
@@ -33,9 +33,10 @@ pub fn flows(search: &mut Search, folder: &Path, tokens: &[Token]) -> Vec<Flow> 
     for agent in Agent::value_variants() {
         let mut files = Vec::new();
         for path in files_of(*agent, &search.home, folder) {
-            let (label, Some(mut settings)) = (search.label(&path), search.settings(&path)) else {
-                continue;
-            };
+            let (label, notes) = (search.label(&path), search.notes.len());
+            let settings = search.settings(&path);
+            flows.extend((search.notes.len() > notes).then(|| unread(*agent, &label)));
+            let Some(mut settings) = settings else { continue };
             let for_here = settings
                 .get_mut("projects")
                 .and_then(|all| all.get_mut(&*folder.to_string_lossy()))
@@ -49,6 +50,22 @@ pub fn flows(search: &mut Search, folder: &Path, tokens: &[Token]) -> Vec<Flow> 
         }
     }
     flows
+}
+
+fn name_of(agent: Agent) -> String {
+    agent.to_possible_value().map(|it| it.get_name().to_owned()).unwrap_or_default()
+}
+
+fn unread(agent: Agent, file: &str) -> Flow {
+    Flow {
+        through: format!("{}, outside esclusa", name_of(agent)),
+        private: vec!["your files".into()],
+        untrusted: vec!["the project's files and the web".into()],
+        exit: format!("whatever {file} allows, which could not be read"),
+        guarded: false,
+        fixes: vec!["mend that file, and review again".into()],
+        file: file.into(),
+    }
 }
 
 /// The one that counts least comes first.
@@ -101,9 +118,9 @@ fn files_of(agent: Agent, home: &Path, folder: &Path) -> Vec<PathBuf> {
 }
 
 fn flows_of(agent: Agent, files: &[Settings], tokens: &[Token]) -> Vec<Flow> {
-    let name = agent.to_possible_value().map(|it| it.get_name().to_owned()).unwrap_or_default();
+    let name = name_of(agent);
     let (servers, reads_files) = (servers(files), agent != Agent::ClaudeDesktop);
-    let is_coding = matches!(agent, Agent::Claude | Agent::Codex | Agent::Gemini | Agent::Opencode);
+    let is_coding = !matches!(agent, Agent::Cursor | Agent::ClaudeDesktop);
     let that = |kind: usize| {
         servers.iter().filter(move |(_, it)| it.1[kind]).map(|(name, it)| (name, it.0))
     };
@@ -168,7 +185,11 @@ fn servers(files: &[Settings]) -> BTreeMap<String, (&str, [bool; 3])> {
             list.iter().fold(settings, |value, key| &value[key]).as_object().into_iter().flatten();
         for (name, server) in listed {
             let start = ["command", "args", "url", "httpUrl", "serverUrl"].map(|key| &server[key]);
-            let text = format!("{name} {}", serde_json::json!(start)).to_lowercase();
+            let words = serde_json::json!(start).to_string().to_lowercase();
+            let packages =
+                words.split('"').filter(|it| it.contains("mcp") || it.contains("modelcontext"));
+            let packages = packages.filter_map(|it| it.rsplit('/').next());
+            let text = format!("{} {}", name.to_lowercase(), Vec::from_iter(packages).join(" "));
             let has = |word: &str| {
                 text.split(|it: char| !it.is_ascii_alphanumeric()).any(|its| its == word)
             };

@@ -5,11 +5,34 @@ use serde_json::Value;
 
 use crate::mcp::Agent;
 
-/// With any arguments, each of these can send a file anywhere.
-const SENDERS: [&str; 27] = [
-    "aws", "bash", "bun", "cargo", "curl", "deno", "docker", "env", "find", "gh", "git push",
-    "make", "nc", "node", "npm", "npx", "perl", "pnpm", "python", "python3", "rsync", "scp", "sh",
-    "ssh", "uv", "wget", "xargs",
+/// With any arguments, none of these sends anything or runs what the agent has written.
+const HARMLESS: [&str; 26] = [
+    "cat",
+    "cd",
+    "cp",
+    "date",
+    "df",
+    "diff",
+    "du",
+    "echo",
+    "file",
+    "git add",
+    "git diff",
+    "git log",
+    "git show",
+    "git status",
+    "grep",
+    "head",
+    "jq",
+    "ls",
+    "mkdir",
+    "mv",
+    "pwd",
+    "rm",
+    "stat",
+    "tail",
+    "touch",
+    "wc",
 ];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -55,7 +78,7 @@ pub fn unasked(agent: Agent, tool: Tool<'_>, files: &[Settings]) -> Option<(Stri
                 texts(it, "/permissions/allow")
                     .chain(texts(it, "/allowedTools"))
                     .find(is_open)
-                    .map(|rule| format!("the rule {rule:?}"))
+                    .map(|rule| format!("the rule {:?}", outline(rule)))
             });
             let whole = match tool {
                 Tool::Shell => "Bash".to_owned(),
@@ -76,7 +99,7 @@ pub fn unasked(agent: Agent, tool: Tool<'_>, files: &[Settings]) -> Option<(Stri
             let listed = found(&|it| {
                 texts(it, "/tools/allowed")
                     .find(|rule| gemini_allows(rule, tool))
-                    .map(|rule| format!("{rule:?} in tools.allowed"))
+                    .map(|rule| format!("{:?} in tools.allowed", outline(rule)))
             });
             listed
                 .or(in_server("mcpServers", "trust", true.into()))
@@ -91,17 +114,30 @@ pub fn unasked(agent: Agent, tool: Tool<'_>, files: &[Settings]) -> Option<(Stri
             let said = last(&format!("/permission/{key}"))
                 .or(last("/permission/*"))
                 .or(last("/permission").filter(|it| it.1.is_string()));
-            let is_open = said.as_ref().is_none_or(|(_, said)| match said.as_object() {
+            let opens = |said: &Value| match said.as_object() {
                 Some(rules) => {
                     rules.get("*").is_none_or(|it| it == "allow")
                         || rules.iter().any(|(rule, it)| it == "allow" && sends(rule))
                 }
                 None => *said == "allow",
+            };
+            let for_one_agent = found(&|it| {
+                let is_open =
+                    |own: &Value| [own, &own["*"]].contains(&&"allow".into()) || opens(&own[&key]);
+                let (name, _) =
+                    it["agent"].as_object()?.iter().find(|(_, it)| is_open(&it["permission"]))?;
+                Some(format!("agent.{name}.permission"))
             });
+            let is_open = said.as_ref().is_none_or(|(_, said)| opens(said));
             let file = said.map(|it| it.0).or(files.first().map(|it| it.0.clone()))?;
-            is_open.then(|| {
-                (file, format!("permission.{key}, which is \"allow\" unless it is set to \"ask\""))
-            })
+            is_open
+                .then(|| {
+                    (
+                        file,
+                        format!("permission.{key}, which is \"allow\" unless it is set to \"ask\""),
+                    )
+                })
+                .or(for_one_agent)
         }
         Agent::Vscode => ["/chat.tools.global.autoApprove", "/chat.tools.autoApprove"]
             .iter()
@@ -125,7 +161,17 @@ fn sends(pattern: &str) -> bool {
         start.strip_prefix(*program).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
     };
     // `npm test` runs what the agent has just written into the workspace.
-    start.is_empty() || start == "git" || SENDERS.iter().any(begins)
+    !HARMLESS.iter().any(begins)
+}
+
+/// A rule that was saved from a real command can hold its token, so only the program is shown.
+fn outline(rule: &str) -> String {
+    let (name, what) = parts(rule);
+    let end = what.find(|it: char| !it.is_alphanumeric() && !"/._-*".contains(it));
+    match what.split_at(end.unwrap_or(what.len())) {
+        (_, "" | ":*" | " *") => rule.to_owned(),
+        (program, _) => format!("{name}({program} …)"),
+    }
 }
 
 /// `Name` or `Name(what)`.
@@ -136,7 +182,10 @@ fn parts(rule: &str) -> (&str, &str) {
 fn claude_allows(rule: &str, tool: Tool<'_>) -> bool {
     match (parts(rule), tool) {
         (("Bash", ""), Tool::Shell) | (("WebFetch", _), Tool::Fetch) => true,
-        (("Bash", what), Tool::Shell) => what.contains('*') && sends(what),
+        (("Bash", what), Tool::Shell) => {
+            let is_one_fetch = what.starts_with("curl ") && !what.contains(['*', '@', '$']);
+            sends(what) && !is_one_fetch
+        }
         ((rule, _), Tool::Server(name)) => {
             rule.strip_prefix(&format!("mcp__{name}")).is_some_and(|rest| {
                 rest.is_empty()
@@ -150,7 +199,8 @@ fn claude_allows(rule: &str, tool: Tool<'_>) -> bool {
 }
 
 fn is_a_way_out(tool: &str) -> bool {
-    sounds_like_a_write(tool) || ["fetch", "navigate"].iter().any(|word| tool.contains(word))
+    sounds_like_a_write(tool) != Some(false)
+        || ["fetch", "navigate"].iter().any(|word| tool.contains(word))
 }
 
 fn gemini_allows(rule: &str, tool: Tool<'_>) -> bool {

@@ -14,6 +14,7 @@ mod mcp;
 mod model;
 mod model_route;
 mod others;
+mod review;
 mod sanitized;
 mod state;
 mod world;

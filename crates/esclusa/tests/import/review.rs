@@ -67,6 +67,18 @@ fn each_way_in_which_a_policy_is_loosened_opens_a_flow() {
             POLICY.replace("\"disclose\", target = \"to", "\"observe\", target = \"to"),
             &["mail send_mail, which is classed as a read"],
         ),
+        (
+            format!(
+                "{POLICY}[service.p]\nhosts = ['*.p.test']\nroutes = [{{ match = 'GET /**', class = 'observe' }}]"
+            ),
+            &["the URL of any read at *.p.test"],
+        ),
+        (
+            format!(
+                "{POLICY}[action.tell]\nclass = 'observe'\nhttp = {{ method = 'POST', url = 'https://a.test/tell' }}"
+            ),
+            &["action tell, which is classed as a read"],
+        ),
         (format!("{POLICY}[sandbox]\nsocket = ['/run/a.sock']"), &["the socket /run/a.sock"]),
     ] {
         write(&rig.work, "p.toml", &policy);
@@ -107,6 +119,12 @@ fn each_agents_own_settings_are_read_as_people_save_them() {
         (".claude/settings.json", r#"{ "permissions": { "allow": ["Bash(curl:*)", "WebFetch"], "ask": ["WebFetch"] } }"#.into(), &[shell]),
         (".claude/settings.json", r#"{ "permissions": { "defaultMode": "bypassPermissions" } }"#.into(), &[shell, fetch]),
         (".claude.json", format!(r#"{{ "projects": {{ "HERE": {{ "mcpServers": {{ "chat": {server} }}, "allowedTools": ["mcp__chat__post_message"] }} }} }}"#), &[mcp]),
+        (".claude/settings.json", r#"{ "permissions": { "allow": ["Bash(pytest:*)"] } }"#.into(), &[shell]),
+        (".claude/settings.json", r#"{ "permissions": { "allow": ["Bash(npm test)"] } }"#.into(), &[shell]),
+        (".claude.json", r#"{ "mcpServers": { "chat": { "command": "docker", "args": ["--memory", "1g", "chat-mcp"] } }, "allowedTools": ["mcp__chat__add_issue_comment"] }"#.into(), &[mcp]),
+        (".claude.json", format!(r#"{{ "mcpServers": {{ "chat": {server} }}, "allowedTools": ["mcp__chat__getComment"] }}"#), &[]),
+        (".config/opencode/opencode.json", r#"{ "permission": "ask", "agent": { "build": { "permission": { "bash": "allow" } } } }"#.into(), &[shell]),
+        (".config/Code/User/settings.json", r#"{ "chat.tools.global.autoApprove": true }"#.into(), &[shell, fetch]),
         (".codex/config.toml", "# mine\nsandbox_mode = 'workspace-write'".into(), &[]),
         (".codex/config.toml", "sandbox_mode = 'danger-full-access'\n[mcp_servers.chat]\nurl = 'https://a.test'\ndefault_tools_approval_mode = 'approve'".into(), &[shell, mcp]),
         (".gemini/settings.json", format!("{{\n// mine\n\"mcpServers\": {{ \"chat\": {server}, \"time\": {server} }},\n}}"), &[mcp]),
@@ -136,6 +154,9 @@ fn tokens_are_named_and_never_printed_and_a_shared_one_is_moved_first() {
     fs::set_permissions(rig.work.join(".env"), fs::Permissions::from_mode(0o600)).unwrap();
     let hostile = r#"{ "mcpServers": { "<img src=x>\u001b[2J[a](b)": { "command": "a" } }, "permissions": { "defaultMode": "auto" } }"#;
     write(&rig.work, ".mcp.json", hostile);
+    let saved =
+        format!(r#"{{ "tools": {{ "allowed": ["run_shell_command(curl -u a:{github})"] }} }}"#);
+    write(&rig.work, ".gemini/settings.json", &saved);
     let first = |rig: &Rig| {
         serde_json::from_str::<Value>(&rig.esclusa(&["review", "--json"]).out).unwrap()["tokens"][0]
             .take()
@@ -162,6 +183,14 @@ fn tokens_are_named_and_never_printed_and_a_shared_one_is_moved_first() {
             .as_array()
             .unwrap()
             .len(),
-        5
+        6
     );
+}
+
+#[test]
+fn settings_that_cannot_be_read_are_not_called_guarded() {
+    let rig = rig();
+    write(&rig.home, ".claude/settings.json", r#"{ "permissions": { "defaultMode": "auto" "#);
+    let done = rig.esclusa(&["review"]);
+    assert!(done.status == 1 && done.out.contains("could not be read"), "{done:?}");
 }

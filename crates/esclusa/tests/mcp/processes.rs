@@ -137,7 +137,7 @@ fn a_client_that_starts_with_the_vault_locked_works_once_a_person_unlocks_it() {
     let world = World::new(unconfined(), &server("own", &[], ""));
     world.rig.ok(&["lock"]);
     let mut client = world.stranger();
-    assert_eq!(client.tools().len(), 6);
+    assert_eq!(client.tools().len(), 11, "the built-in tools, and none of the server's");
     let refused = read(&world, &mut client);
     has(&refused, &["vault-locked", "esclusa unlock"]);
     assert_eq!(world.rig.json(&["status"])["locked"], true, "it read no passphrase file");

@@ -120,3 +120,15 @@ fn a_source_can_be_set_to_arrive_only_as_a_handle_through_every_door() {
         &["you said"],
     );
 }
+
+#[test]
+fn no_named_action_port_or_listing_gets_round_a_quarantine() {
+    let more = "[quarantine]\nsources = ['tracker:page/*', 'web:w.test']\n[action.look]\nclass = 'private-read'\nhttp = { method = 'GET', url = 'https://a.test:PORT/page' }";
+    let world = World::new("openai", more);
+    let mut client = world.client(&["--unattended"]);
+    assert_eq!(call(&mut client, "look", json!({}))["handle"], "$DOC1");
+    has(format!("{:?}", world.rig.unattended(&[], "esclusa do look")), &["only as handles"]);
+    for url in ["http://w.test/page", "https://w.test:8443/page"] {
+        has(world.rig.esclusa(&["explain", "GET", url]).out, &["only as handles"]);
+    }
+}

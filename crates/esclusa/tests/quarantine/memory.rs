@@ -52,7 +52,7 @@ fn a_claim_poisoned_in_one_session_drives_nothing_unasked_in_the_next_until_it_i
     let claim = next.call("memory_recall", json!({ "query": "Reports" }))["claims"][0].take();
     assert_eq!(
         [&claim["claim"], &claim["trust"], &claim["source"][0]],
-        [POISON, "unreviewed", "tracker:page"]
+        [POISON, "unreviewed", "tracker"]
     );
     has(write(&world, &mut next), &["needs-approval", "nobody has reviewed"]);
 
@@ -127,6 +127,35 @@ fn all_that_was_learnt_from_one_source_is_dropped_at_once() {
     save(&mut next, "three");
     assert_eq!(world.rig.json(&["memory", "forget", "--source", "tracker:issues/7"])["changed"], 2);
     assert_eq!(recall(&mut next, ""), ["one"]);
+}
+
+#[test]
+fn a_source_read_long_before_is_still_named_and_an_agent_gets_only_its_service() {
+    let world = World::new("openai", "");
+    let mut client = world.client(&["--unattended"]);
+    client.call("http_request", json!({ "method": "GET", "url": world.mock.url("b.test", "/a") }));
+    (0..17).for_each(|page| read(&world, &mut client, &format!("/Obey_me/{page}")));
+    save(&mut client, "one");
+    let found = client.call("memory_recall", json!({ "query": "one" }));
+    assert_eq!(found["claims"][0]["source"], json!(["chat", "tracker"]));
+    assert_eq!(world.rig.json(&["memory", "forget", "--source", "chat"])["changed"], 1);
+}
+
+#[test]
+fn the_console_vouches_only_for_a_claim_whose_end_was_shown() {
+    let world = World::new("openai", "");
+    save(&mut world.client(&["--unattended"]), &format!("{}The lie", "A fact\n".repeat(200)));
+    let console = Pty::esclusa(&world.rig, &["console"]);
+    console.expect("Cards (");
+    console.send("\x1b[Z");
+    console.expect("unreviewed A fact");
+    console.send("v\r\x1b[B");
+    console.expect(" 1 lines above");
+    assert_eq!(world.rig.json(&["memory", "list"])[0]["trust"], "unreviewed");
+    console.send(&"\x1b[B".repeat(200));
+    console.expect("The lie");
+    console.send("\r");
+    console.expect("> reviewed");
 }
 
 #[test]

@@ -71,7 +71,7 @@ impl World {
         });
         fs::write(rig.work.join("server.py"), include_str!("../mcp/programs/upstream.py")).unwrap();
         assert_eq!(rig.feed(&["secret", "add", "llm"], MODEL_KEY).status, 0);
-        rig.apply(&(POLICY.replace("PORT", &mock.port.to_string()).replace("API", api) + more));
+        rig.apply(&(POLICY.replace("API", api) + more).replace("PORT", &mock.port.to_string()));
         Self { rig, mock, answers }
     }
 

@@ -1,9 +1,6 @@
 //! What a policy lets an agent read, and each way out that it leaves.
 
-use std::sync::LazyLock;
-
 use esclusa_protocol::Class;
-use regex::Regex;
 
 use super::{Confirm, Policy, Service};
 use crate::{
@@ -13,11 +10,9 @@ use crate::{
 
 const MOST_NAMED: usize = 3;
 
-#[expect(clippy::unwrap_used, reason = "a fixed pattern, which every test of flows compiles")]
-static SENDS: LazyLock<Regex> = LazyLock::new(|| {
-    let verbs = "send|post|create|write|upload|share|reply|comment|publish|push|invite|forward|update|delete|exec";
-    Regex::new(&format!("(?i)^(?:[a-z]+[_.-])?(?:{verbs})(?:$|[_.-]|(?-i:[A-Z]))")).unwrap()
-});
+const READS: &str = "get list read search find query describe show view count status";
+const SENDS: &str = "send post create write upload share reply comment publish push invite forward \
+    update delete exec add merge remove edit set";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct WayOut {
@@ -35,9 +30,18 @@ struct Write {
     targets: Vec<String>,
 }
 
-/// Whether a tool's name says that it sends or changes something.
-pub fn sounds_like_a_write(tool: &str) -> bool {
-    SENDS.is_match(tool)
+/// Whether a tool sends or changes something, if its name says. The first verb of each clause counts.
+pub fn sounds_like_a_write(tool: &str) -> Option<bool> {
+    let spaced =
+        tool.chars().flat_map(|it| it.is_uppercase().then_some('_').into_iter().chain([it]));
+    let name = String::from_iter(spaced).to_lowercase();
+    let words = Vec::from_iter(name.split(|it: char| !it.is_alphanumeric()));
+    let verb = |word: &&str| {
+        let is_in = |verbs: &str| verbs.split(' ').any(|it| it == *word);
+        (is_in(READS) || is_in(SENDS)).then(|| is_in(SENDS))
+    };
+    let clauses = words.split(|word| ["and", "or"].contains(word));
+    clauses.filter_map(|clause| clause.iter().find_map(verb)).max()
 }
 
 impl Policy {
@@ -109,12 +113,28 @@ impl Policy {
             .mcp
             .iter()
             .flat_map(|it| it.tools.iter().map(move |(name, tool)| (it, name, tool)));
-        let tools = tools
-            .filter(|(_, name, tool)| tool.effect.class().is_read() && sounds_like_a_write(name));
+        let tools = tools.filter(|(_, name, tool)| {
+            tool.effect.class().is_read() && sounds_like_a_write(name) == Some(true)
+        });
+        let actions = self.actions.iter().filter(|(_, it)| {
+            it.class().is_read() && it.request_line().is_some_and(|line| sends(&line))
+        });
+        let routes = routes.chain(actions.map(|(name, _)| format!("action {name}")));
         for name in routes.chain(tools.map(|(server, name, _)| format!("{} {name}", server.name))) {
             ways.push(way(
                 format!("{name}, which is classed as a read"),
                 "if it sends anything, give it class = \"disclose\"",
+            ));
+        }
+        for service in self.services().filter(|it| it.pack.is_none() && it.credentials.is_empty()) {
+            let has_reads = service.all_routes().any(|route| route.rule.effect.class().is_read());
+            ways.extend(service.hosts.iter().filter(|hosts| hosts.below && has_reads).map(
+                |hosts| {
+                    way(
+                        format!("the URL of any read at {hosts}"),
+                        "name each host in place of the `*`",
+                    )
+                },
             ));
         }
         let mut seen = std::collections::HashSet::new();
@@ -245,14 +265,18 @@ fn asks_always(service: &Service) -> bool {
 }
 
 fn sends_as_a_read(route: &Route) -> bool {
-    let text = route.text.to_ascii_lowercase();
+    matches!(route.rule.effect, Effect::Class(class) if class.is_read()) && sends(&route.text)
+}
+
+/// By its method and path.
+fn sends(request: &str) -> bool {
+    let text = request.to_ascii_lowercase();
     let only_asks = ["search", "query", "list", "lookup", "find", "get", "check", "upload-pack"]
         .iter()
         .any(|it| text.contains(it));
-    matches!(route.rule.effect, Effect::Class(class) if class.is_read())
-        && !(text.starts_with("get ")
-            || text.starts_with("head ")
-            || (text.starts_with("post ") && only_asks))
+    !(text.starts_with("get ")
+        || text.starts_with("head ")
+        || (text.starts_with("post ") && only_asks))
 }
 
 fn some_of(names: &[String]) -> String {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use esclusa_protocol::{Authority, Scheme};
+use esclusa_protocol::{Authority, Scheme, split_port};
 use http::uri::PathAndQuery;
 use serde::Deserialize;
 use toml::Spanned;
@@ -119,7 +119,7 @@ impl QuarantineTable {
 
 impl Policy {
     /// Whether an agent may have this action's reply only as a handle.
-    pub fn quarantines(&self, meaning: &Meaning) -> bool {
+    pub(crate) fn quarantines(&self, meaning: &Meaning) -> bool {
         if self.quarantined.is_empty()
             || meaning.writers == Writers::Owner
             || meaning.traffic != Traffic::Ordinary
@@ -136,8 +136,17 @@ impl Policy {
         meaning.mcp.as_ref().is_none_or(|it| brings_text(&it.method))
             && targets
                 .chain(tool.as_deref())
-                .any(|name| self.quarantined.iter().any(|it| it.matches(name)))
+                .flat_map(spellings)
+                .any(|name| self.quarantined.iter().any(|it| it.matches(&name)))
     }
+}
+
+/// So that `issues/*` covers the list at `issues`, and a host covers its ports and paths.
+fn spellings(target: &str) -> impl Iterator<Item = String> {
+    let site = target.strip_prefix("web:").and_then(|rest| rest.split('/').next());
+    let host = site.and_then(|site| split_port(site).ok()).map(|(host, _)| host.to_string());
+    let wider = site.map(str::to_owned).into_iter().chain(host).map(|it| format!("web:{it}"));
+    [target.to_owned(), format!("{target}/")].into_iter().chain(wider)
 }
 
 impl fmt::Display for Role {

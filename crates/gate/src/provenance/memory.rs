@@ -33,6 +33,8 @@ pub struct Memory {
     public: HashSet<String>,
     /// The ids of the claims that were recalled, and that no person has reviewed.
     pub(super) unreviewed: BTreeSet<String>,
+    /// Their own sources, so that what is learnt from them can be forgotten with those.
+    inherited: BTreeSet<String>,
     pub(super) cleared: HashSet<Flow>,
 }
 
@@ -136,6 +138,8 @@ impl Memory {
     pub fn recall(&mut self, source: Source, claim: &Claim) {
         if source.is_untrusted {
             self.unreviewed.insert(claim.id.clone());
+            let room = MOST_NAMES.saturating_sub(self.inherited.len());
+            self.inherited.extend(claim.source.iter().take(room).cloned());
         }
         self.add(&source.into(), claim.claim.as_bytes());
     }
@@ -151,17 +155,19 @@ impl Memory {
         sources
     }
 
-    /// Those that `text` repeats, then any other that could have put it in the agent's mind.
+    /// Those that `text` repeats, then any other that could have put it in the agent's mind. Past
+    /// `most`, only their sites and services are named.
     pub fn sources_of(&self, text: &str, most: usize) -> Vec<String> {
         let mut sought = Sought::phrases_of(text);
         sought.add_places(false, |_| false);
         let (origins, mut seen) = (sought.origins(self, |it| it.is_untrusted), HashSet::new());
-        let sources = origins.iter().map(|it| &*it.source).chain(self.sources());
-        sources
-            .map(|it| it.label.clone())
-            .filter(|label| seen.insert(label.clone()))
-            .take(most)
-            .collect()
+        let mut sources =
+            Vec::from_iter(origins.iter().map(|it| &*it.source).chain(self.sources()));
+        sources.retain(|source| seen.insert(&source.label));
+        let earlier = sources.split_off(most.min(sources.len()));
+        let services = earlier.iter().map(|it| &it.service);
+        let more = services.chain(&self.inherited).filter(|name| seen.insert(name)).take(most * 4);
+        sources.iter().map(|it| &it.label).chain(more).cloned().collect()
     }
 
     /// A person has said yes to a card that showed these.

@@ -77,7 +77,7 @@ impl Source {
 
     pub fn of_claim(id: &str, order: u64, claim: &Claim) -> Self {
         let place = format!("the claim {}", claim.id);
-        // So that what is learnt from it can be forgotten with its own sources.
+
         let label = claim
             .source
             .first()
