@@ -12,6 +12,7 @@ use std::{
 use esclusa_audit::Log;
 use esclusa_gate::Policy;
 use esclusa_protocol::{
+    Consoles,
     control::{Failure, Key, Keys, Reply, Status},
     record::Event,
 };
@@ -221,7 +222,8 @@ impl Broker {
     }
 
     /// A card asked under other rules is withdrawn, and its action meets the gate again.
-    pub(crate) fn publish(&self, rules: Rules) {
+    pub(crate) fn publish(&self, mut rules: Rules) {
+        rules.consoles = Consoles::of(&self.folders.vault);
         let epoch = rules.epoch;
         *self.rules.write() = Arc::new(rules);
         self.changes.send_replace(());

@@ -9,7 +9,7 @@ use std::{
 
 use esclusa_gate::{HostPattern, Policy, Scope, login_target, policy::ProjectPolicy, urls_in};
 use esclusa_protocol::{
-    AgentProcess, Authority, Host, Scheme, Target,
+    AgentProcess, Authority, Consoles, Host, Scheme, Target,
     control::{Failure, Launch, Listener, Openings, Plan, Reply, Role},
     inside,
     record::Event,
@@ -74,6 +74,12 @@ impl Broker {
                 .map_err(|error| invalid(format!(".esclusa.toml, {error}")))?;
             scope.extend(project.scope);
             openings.add(project.sandbox);
+        }
+        if openings.publish.contains(&Consoles::USUAL_PORT) {
+            return Err(invalid(format!(
+                "port {} is the web console's, where a page could ask for the passphrase; publish another",
+                Consoles::USUAL_PORT
+            )));
         }
         let host_ports = openings.host_port.iter().map(|port| format!("tcp:127.0.0.1:{port}"));
         for entry in launch.allow.into_iter().chain(host_ports) {

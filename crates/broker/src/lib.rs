@@ -22,6 +22,7 @@ mod notify;
 mod obtain;
 mod outbound;
 mod pace;
+mod passkeys;
 mod permit;
 mod placeholders;
 mod reading;

@@ -8,7 +8,7 @@ use std::{
 
 use esclusa_gate::{Policy, policy::SshHost};
 use esclusa_protocol::{
-    Target,
+    Consoles, Target,
     control::{PolicySource, Reply},
 };
 use esclusa_vault::Vault;
@@ -30,6 +30,7 @@ pub const HOST_KEYS: &str = "host-keys";
 pub const LOGINS: &str = "logins";
 /// The packs that were given their secret, as opposed to one that only has their name.
 pub const PACKS: &str = "packs";
+pub const PASSKEYS: &str = "passkeys";
 pub const TRUSTED_PROJECTS: &str = "trusted-projects";
 
 pub struct Rules {
@@ -42,6 +43,8 @@ pub struct Rules {
     pub logins: Vec<Target>,
     /// The SSH host keys that a person accepted on a card, by their place.
     accepted_keys: BTreeMap<String, String>,
+    /// Their ports are never dialled.
+    pub consoles: Consoles,
     /// `None` while the vault is locked.
     pub keys: Option<Keys>,
 }
@@ -60,6 +63,7 @@ impl Rules {
             secrets: BTreeSet::new(),
             logins: Vec::new(),
             accepted_keys: BTreeMap::new(),
+            consoles: Consoles::default(),
             keys: None,
         }
     }
@@ -98,6 +102,7 @@ impl Rules {
             secrets,
             logins: document(vault, LOGINS)?,
             accepted_keys: document(vault, HOST_KEYS)?,
+            consoles: Consoles::default(),
             keys: Some(keys),
         })
     }

@@ -52,7 +52,7 @@ impl Broker {
         let (status, cards) = (self.status(), self.pending());
         let sessions: Vec<_> = self.sessions().iter().map(|session| session.info()).collect();
         // A card never changes, and a grant's time runs by itself.
-        let ids: Vec<_> = cards.iter().map(|card| &card.id).collect();
+        let ids: Vec<_> = cards.iter().map(|card| (&card.id, card.expires)).collect();
         let steady = sessions.iter().map(|it| {
             let grants: Vec<_> = it.grants.iter().map(|grant| &grant.target).collect();
             (&it.id, it.revoked, it.paused, grants)

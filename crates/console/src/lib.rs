@@ -4,10 +4,12 @@ mod board;
 mod gateway;
 mod lines;
 mod terminal;
+mod web;
 
 pub use board::show as show_board;
 pub use gateway::{Gateway, Link, Person};
 pub use terminal::{Remote, Terminal};
+pub use web::Site;
 
 #[cfg(test)]
 #[path = "../tests/terminal/emulator.rs"]

@@ -3,7 +3,7 @@
 use std::{ffi::OsString, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand};
-use esclusa_protocol::Class;
+use esclusa_protocol::{Class, Consoles};
 
 /// Runs an AI agent with no secrets, one way out, and a person's yes for what matters.
 #[derive(Parser)]
@@ -75,7 +75,14 @@ pub enum Command {
     /// Run recorded sessions through the gate under another policy, sending nothing
     Replay(crate::replay::Args),
     /// Answer cards, and watch activity and sessions
-    Console,
+    Console {
+        /// Serve it as a page on localhost
+        #[arg(long)]
+        web: bool,
+        /// The page's port; 0 takes any that is free
+        #[arg(long, requires = "web", default_value_t = Consoles::USUAL_PORT)]
+        port: u16,
+    },
     /// Show the cards that wait for an answer
     Pending {
         /// Only this card

@@ -368,7 +368,8 @@ fn climb(
         }
         _ => {}
     }
-    if !situation.relays && meaning.uses.iter().any(|it| it.credential.confirm == Confirm::Always) {
+    if !situation.relays && meaning.uses.iter().any(|it| it.credential.confirm != Confirm::ByClass)
+    {
         return (3, ask("this credential needs a yes for every use", Vec::new()));
     }
     match class {

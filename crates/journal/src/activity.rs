@@ -151,6 +151,10 @@ fn decider(intent: &Intent<'_>, answered: Option<&Answered>) -> String {
             [] => rule,
             covers => Vec::from_iter(covers.iter().map(cover)).join(" and "),
         },
+        Some(Answerer { passkey: Some(proof), .. }) => {
+            format!("a person (web, passkey {})", proof.passkey.name)
+        }
+        Some(Answerer { surface, .. }) if surface == "web" => "a person (web)".into(),
         Some(Answerer { surface, terminal, .. }) => {
             let terminal = terminal.as_ref().map_or("no terminal".into(), |it| it.clone());
             format!("a person ({surface}, {terminal})")

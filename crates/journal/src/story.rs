@@ -132,6 +132,8 @@ impl Story {
         };
         let time = answered.as_ref().map_or(row.time, |it| it.time);
         self.part("Decision", format!("{time} {verb} by {decided_by}"));
+        let proof = answered.as_ref().and_then(|it| it.by.as_ref()?.passkey.as_ref());
+        proof.iter().for_each(|proof| self.more(proof.to_string()));
         intent.reason.iter().chain(&intent.doubt).for_each(|why| self.more(why));
     }
 

@@ -17,6 +17,9 @@ pub struct Card {
     /// Who asks and why, then the real parameters.
     pub fields: Vec<Field>,
     pub choices: Vec<Choice>,
+    /// The answers that need a passkey. Only the web console offers them.
+    #[serde(default)]
+    pub with_passkey: Vec<Choice>,
     /// Values in its fields that first appeared in untrusted content.
     #[serde(default)]
     pub untrusted: Vec<Visible>,
@@ -70,6 +73,9 @@ impl fmt::Display for Card {
             }
         }
         writeln!(out, "Answers")?;
+        for choice in &self.with_passkey {
+            writeln!(out, "  - With a passkey: {}", choice.label)?;
+        }
         self.choices.iter().try_for_each(|choice| writeln!(out, "  - {}", choice.label))
     }
 }

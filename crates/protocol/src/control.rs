@@ -11,10 +11,11 @@ use zeroize::Zeroizing;
 use crate::{
     Answer, Authority, Card, Class, Digest, Target,
     memory::{MemoryChange, Selection},
+    passkey::{Assertion, Passkey},
 };
 
 /// Raised with every change to these messages, since a daemon can outlive its binary.
-pub const VERSION: u32 = 4;
+pub const VERSION: u32 = 5;
 
 pub type Key = Zeroizing<[u8; 32]>;
 
@@ -31,6 +32,8 @@ pub enum Request {
     Unlock(Keys),
     /// Shows that a person is here, for this connection and its terminal.
     Prove(Key),
+    /// Fails unless this very connection has shown that, since the last lock.
+    StillProven,
     Lock,
     AddSecret {
         name: String,
@@ -96,6 +99,20 @@ pub enum Request {
     Answer {
         id: String,
         answer: Answer,
+    },
+    AnswerWithPasskey {
+        id: String,
+        answer: Answer,
+        assertion: Assertion,
+    },
+    /// What a passkey must sign to approve this card.
+    Challenge {
+        id: String,
+    },
+    AddPasskey(Passkey),
+    ListPasskeys,
+    RemovePasskey {
+        id: String,
     },
     Sessions,
     Revoke {

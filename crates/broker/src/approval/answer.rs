@@ -4,6 +4,7 @@ use esclusa_gate::{Objection, policy};
 use esclusa_protocol::{
     Answer, Card, Code, Field, Visible,
     control::{self, Failure, Reply},
+    passkey::Assertion,
     record::{Answerer, Event},
 };
 
@@ -39,27 +40,40 @@ impl Broker {
             .into_owned())
     }
 
-    pub fn answer(&self, id: &str, answer: Answer, by: Answerer) -> Reply<()> {
+    pub fn answer(
+        &self,
+        id: &str,
+        answer: Answer,
+        by: Answerer,
+        assertion: Option<Assertion>,
+    ) -> Reply<()> {
         let sessions = self.sessions();
         sessions
             .iter()
             .find(|session| session.on_card(id, |_| ()).is_some())
             .ok_or_else(|| Failure::no_card(id))?
-            .answer(id, answer, by)
+            .answer(id, answer, by, assertion)
     }
 }
 
 impl Session {
-    pub fn answer(&self, id: &str, answer: Answer, by: Answerer) -> Reply<()> {
+    pub fn answer(
+        &self,
+        id: &str,
+        answer: Answer,
+        mut by: Answerer,
+        assertion: Option<Assertion>,
+    ) -> Reply<()> {
         // One answer at a time, so that a card cannot be approved twice.
         let _answering = self.answering.lock();
         self.expire_cards();
-        let copy = |waiting: &Waiting| {
-            (waiting.card.choices.clone(), waiting.grants.clone(), waiting.route.clone())
+        let copy = |waiting: &mut Waiting| {
+            (waiting.card.clone(), waiting.grants.clone(), waiting.route.clone())
         };
-        let (choices, grants, route) =
-            self.on_card(id, copy).ok_or_else(|| Failure::no_card(id))?;
-        if !choices.iter().any(|choice| choice.answer == answer) {
+        let (card, grants, route) = self.on_card(id, copy).ok_or_else(|| Failure::no_card(id))?;
+        if card.with_passkey.iter().any(|choice| choice.answer == answer) {
+            by.passkey = Some(Box::new(self.prove_by_passkey(id, assertion)?));
+        } else if !card.choices.iter().any(|choice| choice.answer == answer) {
             return Err(Failure::Refused(
                 "this card does not offer that answer; approve it once, or deny it".into(),
             ));
@@ -165,7 +179,7 @@ impl Session {
         }
     }
 
-    fn on_card<T>(&self, id: &str, read: impl FnOnce(&Waiting) -> T) -> Option<T> {
-        self.desk.lock().cards.iter().find(|waiting| waiting.card.id == id).map(read)
+    pub(super) fn on_card<T>(&self, id: &str, read: impl FnOnce(&mut Waiting) -> T) -> Option<T> {
+        self.desk.lock().cards.iter_mut().find(|waiting| waiting.card.id == id).map(read)
     }
 }

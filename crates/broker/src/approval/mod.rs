@@ -3,6 +3,7 @@
 mod answer;
 mod card;
 mod kept;
+mod passkey;
 
 use std::sync::Arc;
 
@@ -53,6 +54,8 @@ pub struct Waiting {
     resumes: bool,
     /// If provenance would ask even with a grant: what a yes settles.
     doubted: Option<Vec<Flow>>,
+    /// Of the challenge that a passkey may still answer.
+    nonce: Option<Digest>,
     body: Shown,
     heard: watch::Sender<Heard>,
 }
@@ -149,6 +152,7 @@ impl Session {
             authorises: matches!(action, Action::Plea(Plea::Process(_))),
             resumes: question.resumes(),
             doubted: meaning.provenance.doubt.map(|_| meaning.provenance.flows.clone()),
+            nonce: None,
             body,
             heard,
         });

@@ -56,6 +56,15 @@ pub async fn direct(
             format!("{} resolves to an address that is not public", authority.host),
         ));
     }
+    let is_here = |ip: std::net::IpAddr| ip.is_loopback() || ip.is_unspecified();
+    if addresses.iter().any(|address| is_here(address.ip().to_canonical()))
+        && rules.consoles.listen_on(authority.port).map_err(|it| unreachable(authority, it))?
+    {
+        return Err(Objection::new(
+            Code::ForbiddenAddress,
+            format!("{authority} is esclusa's own console, which is only for a person"),
+        ));
+    }
     let attempt = |(turn, address): (u32, SocketAddr)| async move {
         if turn > 0 {
             tokio::time::sleep(HEAD_START * turn).await;

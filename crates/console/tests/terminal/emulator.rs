@@ -26,6 +26,7 @@ pub fn card(id: &str, lines: usize) -> Card {
         (Answer::Deny, "Deny"),
     ];
     Card {
+        with_passkey: Vec::new(),
         untrusted: Vec::new(),
         asks_for: None,
         expires: 0,

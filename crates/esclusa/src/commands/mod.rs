@@ -136,7 +136,8 @@ fn with_a_home(command: Command, report: Report) -> Result<ExitCode> {
         Command::Deny { id, stop } => {
             cards::answer(context, id, if stop { Answer::Stop } else { Answer::Deny })?
         }
-        Command::Console => crate::console::terminal::run(context)?,
+        Command::Console { web: true, port } => crate::console::web::serve(context, port)?,
+        Command::Console { .. } => crate::console::terminal::run(context)?,
         Command::Sessions => cards::sessions(context)?,
         Command::Revoke { session, stop: true, .. } => {
             context.daemon()?.call(&Request::Stop { session })?

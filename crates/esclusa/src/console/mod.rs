@@ -2,3 +2,4 @@
 
 mod gateway;
 pub mod terminal;
+pub mod web;

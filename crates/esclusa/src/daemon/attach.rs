@@ -84,7 +84,7 @@ impl Opened {
         let by = answerer("run", &Process::of_peer(wire.stream())?);
         while let Some(Request::Answer { id, answer }) = wire.receive()? {
             if let Some(asker) = session.whose_card(&id)
-                && let Err(Failure::Invalid(why)) = asker.answer(&id, answer, by.clone())
+                && let Err(Failure::Invalid(why)) = asker.answer(&id, answer, by.clone(), None)
             {
                 asker.ask_again(&id, &why);
             }

@@ -57,9 +57,15 @@ impl Caller<'_> {
     /// Whatever only takes power away needs no proof of a person.
     fn admit(&self, request: &Request) -> Reply<()> {
         let gives_power = match request {
-            Request::Answer { answer, .. } => answer.approves(),
+            Request::Answer { answer, .. } | Request::AnswerWithPasskey { answer, .. } => {
+                answer.approves()
+            }
             Request::AddSecret { .. }
             | Request::RemoveSecret { .. }
+            | Request::StillProven
+            | Request::Challenge { .. }
+            | Request::AddPasskey(_)
+            | Request::RemovePasskey { .. }
             | Request::ForgetHostKey { .. }
             | Request::ReviewTools { .. }
             | Request::ConfirmTools { .. }
@@ -79,6 +85,7 @@ impl Caller<'_> {
             | Request::Prove(_)
             | Request::Lock
             | Request::ListSecrets
+            | Request::ListPasskeys
             | Request::SecretParts { .. }
             | Request::MissingSecret { .. }
             | Request::ShowPolicy
@@ -108,8 +115,9 @@ impl Caller<'_> {
             return Ok(());
         }
         let memory = self.daemon.broker.terminal_memory().ok_or(Failure::Locked)?;
+        let terminal_serves = !matches!(request, Request::StillProven | Request::AddPasskey(_));
         if self.proven == Some(self.daemon.people.era())
-            || self.daemon.people.remembers(&self.peer, memory)
+            || (terminal_serves && self.daemon.people.remembers(&self.peer, memory))
         {
             Ok(())
         } else {
@@ -160,8 +168,17 @@ impl Caller<'_> {
                 json(hex::encode(broker.pending_body(&id, piece)?))
             }
             Request::Answer { id, answer } => {
-                json(broker.answer(&id, answer, answerer(&self.surface, &self.peer))?)
+                json(broker.answer(&id, answer, answerer(&self.surface, &self.peer), None)?)
             }
+            Request::AnswerWithPasskey { id, answer, assertion } => {
+                let by = answerer(&self.surface, &self.peer);
+                json(broker.answer(&id, answer, by, Some(assertion))?)
+            }
+            Request::StillProven => json(()),
+            Request::Challenge { id } => json(broker.challenge(&id)?),
+            Request::AddPasskey(passkey) => json(broker.add_passkey(passkey)?),
+            Request::ListPasskeys => json(broker.passkeys()?),
+            Request::RemovePasskey { id } => json(broker.remove_passkey(&id)?),
             Request::Sessions => {
                 json(broker.sessions().iter().map(|session| session.info()).collect::<Vec<_>>())
             }

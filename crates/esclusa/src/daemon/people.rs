@@ -32,7 +32,7 @@ pub struct People {
 
 pub fn answerer(surface: &str, peer: &Process) -> Answerer {
     let terminal = peer.terminal().map(|terminal| terminal.to_string());
-    Answerer { surface: surface.into(), terminal, pid: peer.pid().ok() }
+    Answerer { surface: surface.into(), terminal, pid: peer.pid().ok(), passkey: None }
 }
 
 impl People {

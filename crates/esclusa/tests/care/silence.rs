@@ -43,6 +43,8 @@ fn no_command_prints_a_stored_secret() {
             let id = card.as_deref().unwrap_or_default();
             let calls: &[&[&str]] = match name.as_str() {
                 "run" => &[&["--", "sh", "-c", &format!("env; {fetch}")]],
+                // Its page is tried with the web console, since it would never end here.
+                "console" => &[&[], &["--web", "--port", &mock.port.to_string()]],
                 "pending" => &[&[], &[id], &[id, "--body"]],
                 "approve" | "deny" => &[&[id]],
                 "revoke" => &[&[&session]],

@@ -123,6 +123,7 @@ pub enum Confirm {
     #[default]
     ByClass,
     Always,
+    Passkey,
 }
 
 in_any_case!(Confirm);

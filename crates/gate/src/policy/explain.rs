@@ -35,10 +35,10 @@ impl Policy {
                 .map_or_else(|| "policy".to_owned(), |pack| format!("pack {}", pack.name));
             let hosts: Vec<String> = service.all_hosts().map(ToString::to_string).collect();
             let credential = service.credentials.iter().map(|credential| {
-                let confirm = if credential.confirm == Confirm::Always {
-                    ", asking for every use"
-                } else {
-                    ""
+                let confirm = match credential.confirm {
+                    Confirm::ByClass => "",
+                    Confirm::Always => ", asking for every use",
+                    Confirm::Passkey => ", asking for a passkey at every use",
                 };
                 format!(", with the credential {}{confirm}", credential.name)
             });

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Class, Code, Digest, Target};
+use crate::{Class, Code, Digest, Target, passkey::Proof};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Intent<'a> {
@@ -75,6 +75,8 @@ pub struct Answerer {
     pub surface: String,
     pub terminal: Option<String>,
     pub pid: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passkey: Option<Box<Proof>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

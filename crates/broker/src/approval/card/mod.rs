@@ -4,12 +4,12 @@ mod parameters;
 
 use std::sync::Arc;
 
-use esclusa_gate::{Grant, Provenance, Source, Traffic};
+use esclusa_gate::{Grant, Provenance, Source, Traffic, policy::Confirm};
 use esclusa_protocol::{
     Action, Answer, Card, Choice, Class, Field, Input, Plea, SshStep, Visible, record::Flag,
 };
 
-use super::Asking;
+use super::{Asking, passkey::WHERE_TO_GO};
 use crate::{Session, journal::after, scrub::Sought};
 
 const MOST_REPOSITORIES: usize = 5;
@@ -26,9 +26,13 @@ pub fn build(session: &Session, asking: &Asking<'_>) -> Card {
     let credential = meaning.credential().map(String::from);
     let line = |text: &str| Visible::new(&rules.redact(text.to_owned()));
     let field = |label: &str, lines: Vec<Visible>| Field { label: label.to_owned(), lines };
+    let needs_passkey = meaning.uses.iter().any(|it| it.credential.confirm == Confirm::Passkey);
+    let (with_passkey, choices) =
+        choices(asking).into_iter().partition(|it| needs_passkey && it.answer.approves());
 
     let mut fields = vec![
         field("why", reasons(asking).map(line).collect()),
+        field("passkey", needs_passkey.then(|| line(WHERE_TO_GO)).into_iter().collect()),
         field("origin", origins(asking).map(|text| line(&text)).collect()),
         field("warning", warnings(asking).chain(flags(session)).map(|text| line(&text)).collect()),
         field(
@@ -87,7 +91,8 @@ pub fn build(session: &Session, asking: &Asking<'_>) -> Card {
         targets,
         credential,
         fields,
-        choices: choices(asking),
+        choices,
+        with_passkey,
         untrusted: asking
             .origins
             .iter()

@@ -1,0 +1,150 @@
+//! All that a page which has signed in can ask for.
+
+use std::{collections::VecDeque, io};
+
+use esclusa_journal::{Filter, Journal, Query, Session, Sink};
+use esclusa_protocol::{
+    Answer, Card, Digest, Visible,
+    control::{Failure, Overview, Request, SessionInfo},
+    passkey::{Assertion, Passkey},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use zeroize::Zeroizing;
+
+use super::{Problem, Site, logins::Login, shown};
+
+const MOST_SESSIONS: usize = 200;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Call {
+    Watch { seen: Option<Digest> },
+    Body { id: String, piece: u64 },
+    Challenge { id: String },
+    Answer { id: String, answer: Answer, assertion: Option<Assertion> },
+    Revoke { session: String, grant: Option<String> },
+    Stop { session: String },
+    Credentials {},
+    SecretParts { id: String },
+    GiveSecret { id: String, value: Zeroizing<String> },
+    AddPasskey { passphrase: Zeroizing<String>, passkey: Passkey },
+    RemovePasskey { id: String },
+    Activity(Query),
+    History(Filter),
+    Trace { id: String },
+    Verify {},
+    Lock {},
+    SignOut {},
+}
+
+/// The newest sessions, and how many there were.
+#[derive(Default, Serialize)]
+struct Latest {
+    rows: VecDeque<Session>,
+    total: u64,
+}
+
+impl Site {
+    pub(super) fn call(&self, login: &Login, call: Call) -> Result<Value, Problem> {
+        let relay = |request| Ok::<Value, Problem>(login.call(&request)?);
+        match call {
+            Call::Watch { seen } => {
+                // On a connection of its own, so that an answer need not wait for it.
+                let mut now: Overview = self.gateway.connect()?.call(&Request::Watch { seen })?;
+                now.cards.iter_mut().for_each(shown::decode_form);
+                to_json(Ok::<_, Failure>(now))
+            }
+            Call::Body { id, piece } => {
+                let bytes = hex::decode(login.call::<String>(&Request::PendingBody { id, piece })?);
+                let bytes = bytes.map_err(Problem::invalid)?;
+                let lines = bytes.split(|byte| *byte == b'\n').map(Visible::from_bytes);
+                Ok(json!({ "bytes": bytes.len(), "lines": Vec::from_iter(lines) }))
+            }
+            Call::Challenge { id } => relay(Request::Challenge { id }),
+            Call::Answer { id, answer, assertion: None } => relay(Request::Answer { id, answer }),
+            Call::Answer { id, answer, assertion: Some(assertion) } => {
+                relay(Request::AnswerWithPasskey { id, answer, assertion })
+            }
+            Call::Revoke { session, grant } => {
+                let grant =
+                    grant.map(|shown| grant_shown_as(login, &session, shown)).transpose()?;
+                relay(Request::Revoke { session, grant })
+            }
+            Call::Stop { session } => relay(Request::Stop { session }),
+            Call::Credentials {} => Ok(json!({
+                "secrets": relay(Request::ListSecrets)?,
+                "passkeys": relay(Request::ListPasskeys)?,
+            })),
+            Call::SecretParts { id } => {
+                relay(Request::SecretParts { name: asked_for(login, &id)? })
+            }
+            Call::GiveSecret { id, value } => {
+                relay(Request::AddSecret { name: asked_for(login, &id)?, value, rotates: false })
+            }
+            Call::AddPasskey { passphrase, passkey } => {
+                let mut person = self.logins.check(&*self.gateway, &passphrase)?;
+                Ok(person.link.call(&Request::AddPasskey(passkey))?)
+            }
+            Call::RemovePasskey { id } => relay(Request::RemovePasskey { id }),
+            Call::Activity(query) => to_json(journal(login).page(&query, &mut |_| {})),
+            Call::History(filter) => {
+                let mut latest = Latest::default();
+                to_json(journal(login).sessions(&filter, &mut latest).map(|()| latest))
+            }
+            Call::Trace { id } => {
+                let trace = journal(login).trace(&id, &mut |_| {}).map_err(Problem::invalid)?;
+                let by = trace.action.answered.as_ref().and_then(|it| it.by.as_ref());
+                let fault = by.and_then(|by| by.passkey.as_ref()?.check().err());
+                Ok(json!({ "trace": trace, "proof_fault": fault }))
+            }
+            Call::Verify {} => {
+                flush(login);
+                to_json(esclusa_audit::verify(&self.log, None))
+            }
+            Call::Lock {} => relay(Request::Lock),
+            Call::SignOut {} => {
+                login.leave();
+                Ok(Value::Null)
+            }
+        }
+    }
+}
+
+/// The page stores only a secret that a waiting card asks for.
+fn asked_for(login: &Login, id: &str) -> Result<String, Problem> {
+    let cards: Vec<Card> = login.call(&Request::Pending)?;
+    let name = cards.into_iter().find(|card| card.id == id).and_then(|card| card.asks_for);
+    Ok(name.ok_or_else(|| Failure::no_card(id))?)
+}
+
+/// The page knows a target only as it was spelled out for it.
+fn grant_shown_as(login: &Login, session: &str, shown: String) -> Result<String, Problem> {
+    let sessions: Vec<SessionInfo> = login.call(&Request::Sessions)?;
+    let grants = sessions.iter().filter(|it| it.id == session).flat_map(|it| &it.grants);
+    let mut targets = grants.map(|grant| grant.target.as_str());
+    Ok(targets.find(|it| Visible::new(it).as_str() == shown).map_or(shown.clone(), Into::into))
+}
+
+fn journal(login: &Login) -> &Journal {
+    flush(login);
+    &login.journal
+}
+
+fn flush(login: &Login) {
+    // A log that cannot be written can still be read.
+    let _ = login.call::<()>(&Request::Flush);
+}
+
+fn to_json(result: Result<impl Serialize, impl ToString>) -> Result<Value, Problem> {
+    serde_json::to_value(result.map_err(Problem::invalid)?).map_err(Problem::invalid)
+}
+
+impl Sink<Session> for Latest {
+    fn row(&mut self, row: Session) -> io::Result<()> {
+        self.rows.push_front(row);
+        self.rows.truncate(MOST_SESSIONS);
+        self.total += 1;
+        Ok(())
+    }
+}
