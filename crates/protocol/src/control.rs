@@ -433,6 +433,7 @@ pub enum Role {
 }
 
 #[derive(Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "there are few, and most are cards")]
 pub enum Event {
     Show(Card),
     Withdraw(String),

@@ -177,7 +177,7 @@ impl Policy {
 
     fn asks_for_each_use(&self, name: &str) -> bool {
         let service = self.service(name).map(|it| asks_always(it));
-        let host = self.ssh_host(name).map(|it| it.credential.confirm == Confirm::Always);
+        let host = self.ssh_host(name).map(|it| it.credential.confirm != Confirm::ByClass);
         let server = self.mcp_server(name).map(|it| self.service_of(it).is_some_and(asks_always));
         service.or(host).or(server).is_some()
             && [service, host, server].into_iter().flatten().all(|asks| asks)
@@ -241,7 +241,7 @@ impl Policy {
 
 fn asks_always(service: &Service) -> bool {
     !service.credentials.is_empty()
-        && service.credentials.iter().all(|it| it.confirm == Confirm::Always)
+        && service.credentials.iter().all(|it| it.confirm != Confirm::ByClass)
 }
 
 fn sends_as_a_read(route: &Route) -> bool {

@@ -42,7 +42,12 @@ pub fn generate(log: &Log, records: u64) {
             let id = intent.id.to_string();
             if step % 1000 == 500 {
                 write(Event::Action(Intent { verdict: Verdict::Ask, ..intent.clone() }));
-                let by = Some(Answerer { surface: "run".into(), terminal: None, pid: None });
+                let by = Some(Answerer {
+                    surface: "run".into(),
+                    terminal: None,
+                    pid: None,
+                    passkey: None,
+                });
                 write(Event::Answered {
                     id: id.clone(),
                     session: session.clone(),
