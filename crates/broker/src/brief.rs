@@ -90,6 +90,11 @@ impl Brief {
 }
 
 impl Session {
+    /// A stranger may have written the task of an unattended run.
+    pub fn typed_task(&self) -> &str {
+        self.terms.task.as_deref().filter(|_| !self.terms.unattended).unwrap_or_default()
+    }
+
     pub fn is_authorised(&self) -> bool {
         self.authorised.load(Ordering::SeqCst)
     }

@@ -3,11 +3,12 @@
 use std::{sync::Arc, time::Duration};
 
 use esclusa_broker::{BoxError, Session, Waiting};
+use esclusa_gate::policy::Role;
 use esclusa_protocol::{
     Refusal,
     inside::{Call, Done},
 };
-use esclusa_quarantine::{Schema, extract};
+use esclusa_quarantine::{Schema, ask, extract};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::TcpStream,
@@ -62,6 +63,11 @@ pub async fn answer(
                 Err(why) => Err(mcp::invalid(session, "extract", why).await),
             };
             Ok(socket.write_all(&serde_json::to_vec(&answer)?).await?)
+        }
+        Call::Plan { system, turns } => {
+            let words =
+                ask(session, Role::Planner, &system, &turns, None, &Waiting::default()).await;
+            Ok(socket.write_all(&serde_json::to_vec(&words)?).await?)
         }
         Call::Sign { namespace } => {
             let mut payload = Vec::new();

@@ -64,6 +64,8 @@ pub enum Command {
     /// List, review, expire and forget what agents have remembered
     #[command(subcommand)]
     Memory(crate::commands::memory::Command),
+    /// Have a model that reads nothing write a program for a task, and run it
+    Plan(crate::plan::Args),
     /// Take out of Markdown every image, link and tag that reaches a host off the list
     Sanitize(crate::content::sanitize::Args),
     /// Split a document into what a person sees and what only a model would read

@@ -90,13 +90,21 @@ pub fn in_a_sandbox(
     words: Vec<String>,
     files: &[(&str, &[u8])],
 ) -> Result<u8> {
+    in_a_sandbox_as(context, Run::default(), words, files)
+}
+
+pub fn in_a_sandbox_as(
+    context: &commands::Context,
+    run: Run,
+    words: Vec<String>,
+    files: &[(&str, &[u8])],
+) -> Result<u8> {
     let start =
         ["esclusa"].into_iter().chain(context.report.json.then_some("--json")).map(str::to_owned);
     let (command, scratch) = (start.chain(words).map(Into::into).collect(), tempfile::tempdir()?);
     let folder = scratch.path().canonicalize()?;
     files.iter().try_for_each(|(name, bytes)| std::fs::write(folder.join(name), bytes))?;
-    let status =
-        crate::run::run(context, Run { command, is_esclusas: true, ..Run::default() }, &folder);
+    let status = crate::run::run(context, Run { command, is_esclusas: true, ..run }, &folder);
     std::fs::remove_dir_all(context.home.project(&folder)?)?;
     status
 }

@@ -16,6 +16,7 @@ mod inside;
 mod mcp;
 mod output;
 mod pack;
+mod plan;
 mod replay;
 mod review;
 mod run;

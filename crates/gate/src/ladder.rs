@@ -10,7 +10,7 @@ use parking_lot::RwLock;
 
 use crate::{
     HostPattern, Meaning, Memory, Named, Origin, Place, Placeholder, Policy, Scope, Traffic, Use,
-    cover, policy::Confirm, provenance,
+    cover, passage, policy::Confirm, provenance,
 };
 
 const PAUSED: &str = "this session is paused after a flood of refusals; a yes resumes it";
@@ -57,6 +57,8 @@ pub struct Handling {
     pub takes_handles: bool,
     /// What handles put into it.
     pub filled: Vec<Origin>,
+    /// What a plan says of it.
+    pub passage: Option<passage::Passage>,
 }
 
 /// What was found in an action.
@@ -202,6 +204,7 @@ pub fn decide(action: &Action, policy: &Policy, situation: &Situation<'_>) -> De
             verdict => verdict,
         },
     };
+    let verdict = passage::check(verdict, action, &mut meaning, situation);
     match verdict {
         // The agent can still tell the person what it was trying to do.
         Verdict::Allow if situation.is_paused && meaning.traffic == Traffic::Ordinary => {
@@ -295,7 +298,7 @@ pub(crate) fn is_declared(meaning: &Meaning, situation: &Situation<'_>) -> bool 
         || situation.named.is_some()
 }
 
-fn is_in_task(action: &Action, situation: &Situation<'_>) -> bool {
+pub(crate) fn is_in_task(action: &Action, situation: &Situation<'_>) -> bool {
     action.verb() == "GET"
         && action.http().is_some_and(|request| {
             request.body.is_empty() && situation.task_urls.contains(&request.url())

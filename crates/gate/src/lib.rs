@@ -32,6 +32,7 @@ mod ladder;
 mod mcp;
 mod meaning;
 mod named;
+mod passage;
 mod path;
 mod placeholder;
 pub mod policy;
@@ -63,6 +64,7 @@ pub use ladder::{
 pub use mcp::McpUse;
 pub use meaning::{Meaning, Traffic, UnlistedRoute, reads_whole_body};
 pub use named::{Expanded, Named, NamedAction};
+pub use passage::Passage;
 pub use placeholder::{
     AWS_PLACEHOLDER_START, PLACEHOLDER_END, Placeholder, looks_like_placeholder,
 };

@@ -197,7 +197,12 @@ impl Machine<'_> {
         value
     }
 
-    fn comprehend(&mut self, item: &Expr, rest: &[Clause], all: &mut Vec<Value>) -> Result<(), Why> {
+    fn comprehend(
+        &mut self,
+        item: &Expr,
+        rest: &[Clause],
+        all: &mut Vec<Value>,
+    ) -> Result<(), Why> {
         match rest {
             [] => all.push(self.eval(item)?),
             [Clause::If(test), rest @ ..] => {

@@ -9,8 +9,20 @@ use crate::{
 };
 
 pub const FUNCTIONS: [&str; 14] = [
-    "abs", "all", "any", "bool", "enumerate", "float", "int", "len", "list", "range", "reversed",
-    "str", "sum", "zip",
+    "abs",
+    "all",
+    "any",
+    "bool",
+    "enumerate",
+    "float",
+    "int",
+    "len",
+    "list",
+    "range",
+    "reversed",
+    "str",
+    "sum",
+    "zip",
 ];
 const NO_NUMBER: Why = "this text is not a number";
 

@@ -9,8 +9,22 @@ use crate::{
 };
 
 pub const METHODS: [&str; 16] = [
-    "count", "endswith", "find", "get", "index", "items", "join", "keys", "lower", "replace",
-    "split", "splitlines", "startswith", "strip", "upper", "values",
+    "count",
+    "endswith",
+    "find",
+    "get",
+    "index",
+    "items",
+    "join",
+    "keys",
+    "lower",
+    "replace",
+    "split",
+    "splitlines",
+    "startswith",
+    "strip",
+    "upper",
+    "values",
 ];
 
 /// The first argument is the receiver.
@@ -47,7 +61,8 @@ fn of_text(name: &str, text: &str, arguments: &[Value]) -> Result<Value, Why> {
         ("join", [items]) => {
             let items = items.items()?;
             room_for(items.len(), text.len())?;
-            let parts = items.iter().map(|it| if let Text(it) = it { Ok(&**it) } else { Err(MISFIT) });
+            let parts =
+                items.iter().map(|it| if let Text(it) = it { Ok(&**it) } else { Err(MISFIT) });
             parts.collect::<Result<Vec<_>, _>>()?.join(text).into()
         }
         ("lower", []) => text.to_lowercase().into(),

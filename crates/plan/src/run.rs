@@ -113,9 +113,10 @@ impl<'a> Machine<'a> {
                 self.variables.insert(name.clone(), (value, label.clone()));
                 Ok(())
             }
-            (Pattern::Each(parts), Value::List(items)) if parts.len() == items.len() => {
-                parts.iter().zip(&*items).try_for_each(|(part, it)| self.bind(part, it.clone(), label))
-            }
+            (Pattern::Each(parts), Value::List(items)) if parts.len() == items.len() => parts
+                .iter()
+                .zip(&*items)
+                .try_for_each(|(part, it)| self.bind(part, it.clone(), label)),
             _ => Err("the value does not have one item for each name"),
         }
     }

@@ -1,6 +1,9 @@
 //! What `esclusa` says to the gateway from inside a sandbox: one line of JSON, then the rest.
 
-use std::net::{Ipv4Addr, SocketAddrV4};
+use std::{
+    collections::BTreeSet,
+    net::{Ipv4Addr, SocketAddrV4},
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +23,25 @@ pub enum Call {
     Do { name: Option<String>, arguments: Vec<(String, String)> },
     /// The document follows, whose `name` tells its kind. The answer is JSON that fits, or a refusal.
     Extract { schema: serde_json::Value, instructions: String, name: String },
+    /// Asks the planner. The answer is its words or a refusal, as JSON.
+    Plan { system: String, turns: Vec<Turn> },
+}
+
+/// The key in MCP's `_meta` under which a plan sends a [`Label`], and gets a [`Labelled`].
+pub const LABEL: &str = "esclusa/label";
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Label {
+    pub sources: BTreeSet<String>,
+    /// The targets that may read it, beside the person. `None` is anyone.
+    pub readers: Option<BTreeSet<String>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Labelled {
+    pub label: Label,
+    /// The call is known to have changed nothing.
+    pub only_read: bool,
 }
 
 /// One message of a conversation with a model.

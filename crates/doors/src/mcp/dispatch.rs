@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use esclusa_broker::{Session, Waiting, helper_name};
 use esclusa_gate::Handling;
-use esclusa_protocol::Refusal;
+use esclusa_protocol::{Refusal, inside::Label};
 use rmcp::{
     ErrorData, RoleServer,
     model::{CallToolResult, JsonObject},
@@ -16,7 +16,7 @@ use tokio::sync::mpsc;
 use super::{
     Client,
     call::{Call, Outcome},
-    quarantine, relay, tools,
+    labels, quarantine, relay, tools,
 };
 
 const PROGRESS_AHEAD: usize = 64;
@@ -62,7 +62,7 @@ impl Client {
         } else if let Some(call) = self.pending.by_key(key) {
             Ok(call)
         } else {
-            self.begin(&session, name, arguments.clone()).await?
+            self.begin(&session, name, arguments.clone(), labels::given(context)).await?
         };
         match call {
             Ok(call) => self.pending.attend(call, key, &session, context).await,
@@ -85,6 +85,7 @@ impl Client {
         session: &Session,
         name: &str,
         arguments: JsonObject,
+        label: Option<Label>,
     ) -> Result<(String, JsonObject, Waiting), Refusal> {
         let (mut name, mut arguments, is_read) =
             (name.to_owned(), Value::Object(arguments), name == quarantine::READ);
@@ -116,7 +117,10 @@ impl Client {
             self.handles.fill(&mut arguments)
         };
         let waiting = match filled {
-            Ok(filled) => Waiting::new(Handling { takes_handles: true, filled }),
+            Ok(filled) => {
+                let passage = label.map(|label| labels::passage(session, label, &filled));
+                Waiting::new(Handling { takes_handles: true, filled, passage })
+            }
             Err(why) => return Err(tools::invalid(session, &name, why).await),
         };
         if is_read {
@@ -134,8 +138,10 @@ impl Client {
         session: &Arc<Session>,
         name: &str,
         arguments: JsonObject,
+        label: Option<Label>,
     ) -> Result<Result<Arc<Call>, Refusal>, ErrorData> {
-        let (name, arguments, waiting) = match self.unwrap(session, name, arguments).await {
+        let is_plans = label.is_some();
+        let (name, arguments, waiting) = match self.unwrap(session, name, arguments, label).await {
             Ok(call) => call,
             Err(refusal) => return Ok(Err(refusal)),
         };
@@ -163,7 +169,10 @@ impl Client {
                     .await
                     .map(Ok),
             };
-            quarantine::seal(outcome, &handles, &session, &waits).unwrap_or_else(refused)
+            match quarantine::seal(outcome, &handles, &session, &waits) {
+                Ok(Ok(result)) if is_plans => Ok(labels::attach(result, &session, &name, &waits)),
+                outcome => outcome.unwrap_or_else(refused),
+            }
         };
         Ok(Ok(Arc::new(Call::new(waiting, helper, reports, Box::pin(work)))))
     }

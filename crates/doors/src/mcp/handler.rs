@@ -18,7 +18,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio::sync::broadcast::{self, error::RecvError};
 
-use super::{Client, call::cancelled, names, relay::LIST_WAIT, tools};
+use super::{Client, call::cancelled, labels, names, relay::LIST_WAIT, tools};
 
 const INSTRUCTIONS: &str = "These tools act with the person's credentials, which you never see. Some calls wait for the person's approval. If one is denied, do not look for another way; if one is pending, tell the person and call await_approval.";
 const REVISIONS: [ProtocolVersion; 3] =
@@ -75,10 +75,14 @@ impl ServerHandler for Handler {
         REVISIONS.to_vec().into()
     }
 
-    async fn list_tools(&self, _: Page, _: Context) -> Result<ListToolsResult, ErrorData> {
+    async fn list_tools(&self, _: Page, context: Context) -> Result<ListToolsResult, ErrorData> {
         let Ok(session) = self.0.session() else {
             return Ok(ListToolsResult::with_all_items(tools::list(None)));
         };
+        if labels::given(&context).is_some() {
+            let offered = self.0.upstream_tools(&session).await;
+            return Ok(ListToolsResult::with_all_items(labels::for_a_planner(&session, offered)));
+        }
         let own = tools::list(Some(&session.policy().0));
         Ok(ListToolsResult::with_all_items([own, self.0.upstream_tools(&session).await].concat()))
     }

@@ -5,6 +5,7 @@ mod capabilities;
 mod dispatch;
 mod git_push;
 mod handler;
+mod labels;
 mod names;
 mod page;
 mod pending;

@@ -83,6 +83,7 @@ fn with_a_home(command: Command, report: Report) -> Result<ExitCode> {
                 | Command::Mcp { command: None }
                 | Command::Do(_)
                 | Command::Extract(_)
+                | Command::Plan(_)
         )
     {
         return Err(Failure::Refused(
@@ -100,6 +101,7 @@ fn with_a_home(command: Command, report: Report) -> Result<ExitCode> {
         Command::Extract(args) => return extract::run(context, args).map(Into::into),
         Command::Memory(command) => return memory::run(context, command).map(verdict),
         Command::Review(args) => return crate::review::run(context, args).map(verdict),
+        Command::Plan(args) => return crate::plan::run(context, args).map(Into::into),
         Command::Do(args) => return named::call(context, args).map(Into::into),
         Command::Mcp { command } => return crate::mcp::run(context, command).map(verdict),
         Command::Demo => return crate::demo::show().map(verdict),

@@ -53,6 +53,7 @@ fn no_command_prints_a_stored_secret() {
                 "memory review" | "memory expire" | "memory forget" => &[&["a"]],
                 "audit trace" => &[&[&format!("{session}-1")]],
                 "audit prune" => &[&["--older-than", "90d"]],
+                "plan" => &[&["--file", &policy]],
                 "mcp install" => &[&["claude"]],
                 "pack show" => &[&["github"]],
                 "policy apply" | "pack check" | "pack from-openapi" | "reveal" | "scan" => {

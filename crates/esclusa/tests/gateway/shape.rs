@@ -10,7 +10,7 @@ const LAYERS: [&[&str]; 9] = [
     &["gate"],
     &["journal"],
     &["vault", "audit", "git"],
-    &["sandbox", "content"],
+    &["sandbox", "content", "plan"],
     &["protocol"],
 ];
 

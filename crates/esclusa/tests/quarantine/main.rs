@@ -8,4 +8,5 @@ mod client;
 mod extract;
 mod handles;
 mod memory;
+mod plans;
 mod world;

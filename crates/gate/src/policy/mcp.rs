@@ -42,6 +42,7 @@ pub struct McpTable {
 struct ToolLine {
     class: String,
     target: Option<OneOrMore>,
+    readers: Option<OneOrMore>,
     #[serde(default)]
     writers: Writers,
 }
@@ -74,6 +75,8 @@ pub(crate) struct Tool {
     pub effect: Effect,
     /// The arguments whose values it acts on.
     pub target: Vec<String>,
+    /// The fields of its result that list who has that result already.
+    pub readers: Vec<String>,
     pub writers: Writers,
 }
 
@@ -85,6 +88,14 @@ impl McpServer {
 
     pub fn classed_tools(&self) -> impl Iterator<Item = (&str, String)> {
         self.tools.iter().map(|(name, tool)| (&**name, tool.effect.to_string()))
+    }
+
+    pub fn reader_fields(&self, tool: &str) -> &[String] {
+        self.tools.get(tool).map_or(&[], |tool| &tool.readers)
+    }
+
+    pub fn only_reads(&self, tool: &str) -> bool {
+        self.tools.get(tool).is_some_and(|tool| tool.effect.class().is_read())
     }
 
     /// Whether the policy refuses every call of this tool.
@@ -144,11 +155,10 @@ impl McpTable {
         let tools = self.tools.into_iter().map(|(tool, line)| {
             let effect =
                 Effect::of_a_call(&line.get_ref().class).map_err(|why| fault(&line, why))?;
-            let ToolLine { target, writers, .. } = line.into_inner();
-            Ok((
-                tool,
-                Tool { effect, target: target.map(|it| it.list()).unwrap_or_default(), writers },
-            ))
+            let ToolLine { target, readers, writers, .. } = line.into_inner();
+            let [target, readers] =
+                [target, readers].map(|it| it.map(|it| it.list()).unwrap_or_default());
+            Ok((tool, Tool { effect, target, readers, writers }))
         });
         let tools = tools.collect::<Result<_, _>>()?;
         policy.mcp.push(Arc::new(McpServer { name: name.get_ref().clone(), reached, tools }));

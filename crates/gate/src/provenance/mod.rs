@@ -31,6 +31,8 @@ pub struct Provenance {
     pub flows: Vec<Flow>,
     /// Why a write asks even if its target is in scope.
     pub doubt: Option<&'static str>,
+    /// The flow for which a plan's call asks.
+    pub reported: Option<String>,
     /// Its class as a read, before it was found to carry private text.
     read_as: Option<Class>,
 }

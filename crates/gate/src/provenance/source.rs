@@ -95,6 +95,10 @@ impl Source {
         }
     }
 
+    pub fn is_public(&self) -> bool {
+        !self.is_private
+    }
+
     /// For the person's words, and for the agent's own, which a reply may echo.
     pub(super) fn trusted(label: &str, order: u64) -> Self {
         let (action, place) = Default::default();

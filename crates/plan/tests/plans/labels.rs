@@ -8,30 +8,106 @@ use crate::{check, run};
 
 /// A capital stands for an expression of that type: a Number, Text, List of numbers or Dict.
 const NUMBERS: &[&str] = &[
-    "(N + N)", "(N - N)", "(N * N % 7)", "(N // 2)", "int(N / 2)", "(-N)", "abs(N)", "(not N)",
-    "(N and N)", "(N or N)", "(N if N else N)", "(N < N)", "(N <= N != N)", "(T == T)", "(T > T)",
-    "(N in L)", "(T not in T)", "(T in D)", "(D.get(T) is None)", "len(T)", "len(L)", "len(D)",
-    "sum(L)", "any(L)", "all(L)", "bool(T)", "min(N, N)", "max(L + [0], key=lambda x: x * N)",
-    "(L + [0, 1])[N % 2]", "D.get(T, N)", "T.find(T)", "T.count(T)", "L.count(N)", "send(it=N)",
-    "(L + [1]).index(1)", "T.startswith(T)", "T.endswith(T)", "int(float(N))", "len(T.split())",
-    "len(T.splitlines())", "len(D.items())", "{'k': N}['k']",
+    "(N + N)",
+    "(N - N)",
+    "(N * N % 7)",
+    "(N // 2)",
+    "int(N / 2)",
+    "(-N)",
+    "abs(N)",
+    "(not N)",
+    "(N and N)",
+    "(N or N)",
+    "(N if N else N)",
+    "(N < N)",
+    "(N <= N != N)",
+    "(T == T)",
+    "(T > T)",
+    "(N in L)",
+    "(T not in T)",
+    "(T in D)",
+    "(D.get(T) is None)",
+    "len(T)",
+    "len(L)",
+    "len(D)",
+    "sum(L)",
+    "any(L)",
+    "all(L)",
+    "bool(T)",
+    "min(N, N)",
+    "max(L + [0], key=lambda x: x * N)",
+    "(L + [0, 1])[N % 2]",
+    "D.get(T, N)",
+    "T.find(T)",
+    "T.count(T)",
+    "L.count(N)",
+    "send(it=N)",
+    "(L + [1]).index(1)",
+    "T.startswith(T)",
+    "T.endswith(T)",
+    "int(float(N))",
+    "len(T.split())",
+    "len(T.splitlines())",
+    "len(D.items())",
+    "{'k': N}['k']",
 ];
 const TEXTS: &[&str] = &[
-    "(T + T)", "(T * (N % 2))", "str(N)", "str(L)", "str(D)", "f'{N:.1f} {T}'", "T.lower()",
-    "T.upper()", "T.strip()", "T.strip(T)", "T.replace('1', T)", "T[N:]", "T[:N]", "(T + 'z')[0]",
-    "T.join(D.keys())", "T.split('1')[0]", "(T or T)", "extract(N, D, T)['it'][:9]",
+    "(T + T)",
+    "(T * (N % 2))",
+    "str(N)",
+    "str(L)",
+    "str(D)",
+    "f'{ N:.1f} { T}'",
+    "T.lower()",
+    "T.upper()",
+    "T.strip()",
+    "T.strip(T)",
+    "T.replace('1', T)",
+    "T[N:]",
+    "T[:N]",
+    "(T + 'z')[0]",
+    "T.join(D.keys())",
+    "T.split('1')[0]",
+    "(T or T)",
+    "extract(N, D, T)['it'][:9]",
 ];
 const LISTS: &[&str] = &[
-    "[N, N]", "(L + L)", "(L * (N % 2))", "L[N:N]", "list(range(N % 3))", "sorted(L, reverse=N)",
-    "list(reversed(L))", "[N for x in L]", "[x for x in L if N]", "list(D.values())",
-    "[x + y for x, y in zip(L, L)]", "[x for x, y in enumerate(L, int(N))]",
+    "[N, N]",
+    "(L + L)",
+    "(L * (N % 2))",
+    "L[N:N]",
+    "list(range(N % 3))",
+    "sorted(L, reverse=N)",
+    "list(reversed(L))",
+    "[N for x in L]",
+    "[x for x in L if N]",
+    "list(D.values())",
+    "[x + y for x, y in zip(L, L)]",
+    "[x for x, y in enumerate(L, int(N))]",
     "[1 for x in L for y in L]",
 ];
 const DICTS: &[&str] = &["{T: N}", "{'1': N, T: 0}"];
 const STEPS: &[&str] = &[
-    "a = N", "b = N", "a = 1", "b = 0", "a, b = N, N", "a += N", "t = T", "t += T", "l = L",
-    "l.append(N)", "l.extend(L)", "l[:0]", "d = D", "d[T] = N", "m[N % 2].append(1)",
-    "m[0][0] += N", "print(N, T)", "send(it=1)", "N and send(it=2)", "N < N < send(it=3)",
+    "a = N",
+    "b = N",
+    "a = 1",
+    "b = 0",
+    "a, b = N, N",
+    "a += N",
+    "t = T",
+    "t += T",
+    "l = L",
+    "l.append(N)",
+    "l.extend(L)",
+    "l[:0]",
+    "d = D",
+    "d[T] = N",
+    "m[N % 2].append(1)",
+    "m[0][0] += N",
+    "print(N, T)",
+    "send(it=1)",
+    "N and send(it=2)",
+    "N < N < send(it=3)",
 ];
 const START: &str = "s = secret()\na = 0\nb = 1\nt = 'Az'\nl = [1]\nd = {}\nm = [[0], []]\n";
 const END: &str = "print(a)\nprint(b)\nprint(t)\nprint(l)\nprint(d)\nprint(m)\n";
@@ -58,7 +134,9 @@ fn block(random: &mut Rng, depth: usize, in_loop: bool) -> String {
         let (heads, in_loop): (&[&str], _) = match random.usize(..10) {
             0 | 1 if depth < 3 => (&["if N:"], in_loop),
             2 if depth < 3 => (&["if N:", "elif N:", "else:"], in_loop),
-            3 | 4 if depth < 2 => (if random.bool() { &["for b in L:"] } else { &["for x in [0, 1]:"] }, true),
+            3 | 4 if depth < 2 => {
+                (if random.bool() { &["for b in L:"] } else { &["for x in [0, 1]:"] }, true)
+            }
             5 | 6 if in_loop => (if random.bool() { &["break"] } else { &["continue"] }, true),
             _ => (std::slice::from_ref(&STEPS[random.usize(..STEPS.len())]), in_loop),
         };
@@ -81,9 +159,8 @@ fn is_secret(label: &Label) -> bool {
 /// Whether the secret made any difference.
 fn holds(source: &str) -> bool {
     let plan = check(source).map_err(|why| format!("{why}\n{source}")).unwrap();
-    let runs = [0, 1, 2, -1].map(|it| {
-        run(&plan, json!(it)).map_err(|why| format!("{why}\n{source}")).unwrap()
-    });
+    let runs = [0, 1, 2, -1]
+        .map(|it| run(&plan, json!(it)).map_err(|why| format!("{why}\n{source}")).unwrap());
     let open = |seen: &[(String, Label)]| {
         Vec::from_iter(seen.iter().filter(|it| !is_secret(&it.1)).map(|it| it.0.clone()))
     };
@@ -114,7 +191,8 @@ fn no_operation_drops_a_label() {
 
 #[test]
 fn a_label_has_the_sources_of_all_and_the_readers_in_common_and_ends_with_its_block() {
-    let source = "s = secret()\nif s: a = 1\nfor x in [s]:\n  if x: break\nprint(1)\nprint(s + other())";
+    let source =
+        "s = secret()\nif s: a = 1\nfor x in [s]:\n  if x: break\nprint(1)\nprint(s + other())";
     let seen = run(&check(source).unwrap(), json!(1)).unwrap();
     assert_eq!(seen[0].1, Label::default());
     let both = Label::new(["secret".into(), "other".into()].into(), Some(["both".into()].into()));

@@ -17,7 +17,10 @@ fn a_plan_computes_what_python_would() {
         ("print(f'{1 / 3:.2f} {[None, \"a\"]}' '!')", "0.33 [None, 'a']!"),
         ("print(0 or 'a', 1 and [], 1 < 2 < 2, 1 is True, 1 == 1.0)", "a [] False False True"),
         ("x = 5\nprint([x * y for x in [1, 2] if x > 1 for y in range(2)], x)", "[0, 2] 5"),
-        ("d = {'b': []}\nd['b'].append(1)\nd['a'] = 1\nd['a'] += 2\nprint(d)", "{'b': [1], 'a': 3}"),
+        (
+            "d = {'b': []}\nd['b'].append(1)\nd['a'] = 1\nd['a'] += 2\nprint(d)",
+            "{'b': [1], 'a': 3}",
+        ),
         ("print(sorted(['b', 'cc', 'a'], key=lambda w: len(w), reverse=True))", "['cc', 'b', 'a']"),
         ("print(max(['b', 'a'], key=lambda w: 0), min(3, 2), sum(n for n in [1, 2]))", "b 2 3"),
         ("print('-'.join(' a b,c '.strip().split(',', 1)).upper())", "A B-C"),
@@ -30,10 +33,32 @@ fn a_plan_computes_what_python_would() {
 #[test]
 fn what_is_not_in_the_language_is_refused_before_any_step() {
     for line in [
-        "import os", "def f(): pass", "class A: pass", "while x: pass", "del x", "break",
-        "try: pass\nexcept: pass", "x.__class__", "__x__ = 1", "x.format(1)", "eval('1')", "y",
-        "lambda: 1", "(y := 1)", "x ** 2", "send(1)", "send(**x)", "[*x]", "x[::2]", "b'a'",
-        "y = x.append(1)", "any(send(it=y) for y in x)", "f'{x:99999}'", "x.y = 1", "x is x", "(",
+        "import os",
+        "def f(): pass",
+        "class A: pass",
+        "while x: pass",
+        "del x",
+        "break",
+        "try: pass\nexcept: pass",
+        "x.__class__",
+        "__x__ = 1",
+        "x.format(1)",
+        "eval('1')",
+        "y",
+        "lambda: 1",
+        "(y := 1)",
+        "x ** 2",
+        "send(1)",
+        "send(**x)",
+        "[*x]",
+        "x[::2]",
+        "b'a'",
+        "y = x.append(1)",
+        "any(send(it=y) for y in x)",
+        "f'{x:99999}'",
+        "x.y = 1",
+        "x is x",
+        "(",
     ] {
         let fault = check(&format!("x = send(it=[])\n{line}")).err();
         assert_eq!(fault.map(|it| it.line), Some(2), "{line}");
@@ -43,8 +68,19 @@ fn what_is_not_in_the_language_is_refused_before_any_step() {
 #[test]
 fn no_source_overflows_the_stack() {
     for (start, end) in [
-        ("(", ")"), ("[", "]"), ("-", ""), ("not ", ""), ("1+", ""), ("", "[0]"), ("", ".a"),
-        ("", "()"), ("lambda:", ""), ("1 if 1 else ", ""), ("f'{", "}'"), ("2**", ""), ("{1:", ""),
+        ("(", ")"),
+        ("[", "]"),
+        ("-", ""),
+        ("not ", ""),
+        ("1+", ""),
+        ("", "[0]"),
+        ("", ".a"),
+        ("", "()"),
+        ("lambda:", ""),
+        ("1 if 1 else ", ""),
+        ("f'{", "}'"),
+        ("2**", ""),
+        ("{1:", ""),
     ] {
         let count = 32_000 / (start.len() + end.len());
         let source = format!("x = [{}x{}]", start.repeat(count), end.repeat(count));

@@ -29,6 +29,7 @@ pub fn build(session: &Session, asking: &Asking<'_>) -> Card {
 
     let mut fields = vec![
         field("why", reasons(asking).map(line).collect()),
+        field("flow", meaning.provenance.reported.iter().map(|text| line(text)).collect()),
         field("origin", origins(asking).map(|text| line(&text)).collect()),
         field("warning", warnings(asking).chain(flags(session)).map(|text| line(&text)).collect()),
         field(
