@@ -1,6 +1,6 @@
 //! `esclusa plan`, with the example mail assistant.
 
-use std::{fs, path::Path, process::Command, thread};
+use std::{fs, path::Path, thread};
 
 use esclusa_testkit::Pty;
 use serde_json::{Value, json};
@@ -19,7 +19,7 @@ fn world(more: &str) -> World {
     let world = World::new("openai", "");
     let (rig, port) = (&world.rig, world.mock.port);
     let folder = rig.root.join("assistant");
-    assert!(Command::new("cp").args(["-r", EXAMPLE]).arg(&folder).status().unwrap().success());
+    assert!(rig.program("cp").args(["-r", EXAMPLE]).arg(&folder).status().unwrap().success());
     let _ = fs::remove_dir_all(folder.join("outbox"));
     fs::create_dir(folder.join("outbox")).unwrap();
     let policy = example("policy.toml")
