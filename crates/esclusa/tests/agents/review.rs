@@ -25,7 +25,7 @@ fn review_finds_the_server_that_each_agent_added_to_its_own_settings() {
     });
     assert_eq!(
         Vec::from_iter(found),
-        [("claude", true), ("codex", true), ("gemini", false), ("opencode", false)],
+        [("gemini", false), ("opencode", false), ("claude", true), ("codex", true)],
         "{review:#}"
     );
 }
