@@ -6,6 +6,7 @@ use esclusa_journal::{Filter, Journal, Query, Session, Sink};
 use esclusa_protocol::{
     Answer, Card, Digest, Visible,
     control::{Failure, Overview, Request, SessionInfo},
+    memory::{MemoryChange, Selection},
     passkey::{Assertion, Passkey},
 };
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,7 @@ use zeroize::Zeroizing;
 use super::{Problem, Site, logins::Login, shown};
 
 const MOST_SESSIONS: usize = 200;
+const MOST_CLAIMS: usize = 200;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -34,6 +36,8 @@ pub enum Call {
     History(Filter),
     Trace { id: String },
     Verify {},
+    Claims {},
+    ChangeClaim { id: String, change: MemoryChange },
     Lock {},
     SignOut {},
 }
@@ -101,6 +105,13 @@ impl Site {
             Call::Verify {} => {
                 flush(login);
                 to_json(esclusa_audit::verify(&self.log, None))
+            }
+            Call::Claims {} => {
+                relay(Request::Claims { selection: Selection::default(), most: MOST_CLAIMS })
+            }
+            Call::ChangeClaim { id, change } => {
+                let selection = Selection { ids: vec![id], ..Selection::default() };
+                relay(Request::ChangeClaims { selection, change })
             }
             Call::Lock {} => relay(Request::Lock),
             Call::SignOut {} => {

@@ -38,7 +38,8 @@ fn a_call_with_an_unknown_field_a_wrong_value_or_a_long_one_is_refused_whole(pla
     let world = World::new(place, "");
     let (mut client, url) = (world.client(), world.mock.url("a.test", "/ok/1"));
     let tools = client.tools();
-    let own = "list_capabilities http_request ssh_exec git_push request_credential await_approval";
+    let own = "list_capabilities http_request ssh_exec git_push request_credential await_approval \
+        quarantine_read quarantine_extract quarantine_show memory_save memory_recall";
     assert!(tools.iter().map(|tool| text(&tool["name"])).eq(own.split(' ')));
     assert!(tools.iter().all(|tool| tool["inputSchema"]["additionalProperties"] == false));
     let calls = [

@@ -19,7 +19,7 @@ fn names_are_unique_and_short_in_any_order_and_each_server_gets_its_own(place: P
     };
     assert!(
         names.iter().all(fits)
-            && names.iter().collect::<std::collections::HashSet<_>>().len() == 6 + 2 * 16,
+            && names.iter().collect::<std::collections::HashSet<_>>().len() == 11 + 2 * 16,
         "{names:?}"
     );
     let searches = names.iter().filter(|name| name.ends_with("__search"));
@@ -131,7 +131,7 @@ fn an_answer_that_cannot_be_read_is_an_error_and_a_malformed_tool_takes_no_other
     let world = World::new(confined(), &server("own", &[], ""));
     write(&world.rig.work, "changes", r#"{"peek": {"inputSchema": 5}}"#);
     let mut client = world.client();
-    assert_eq!(client.names().len(), 6 + 15);
+    assert_eq!(client.names().len(), 11 + 15);
     for rest in [
         r#""result":{"content":[{"type":"text","text":"cut in \ud83d"}]}"#,
         r#""error":"plain text""#,

@@ -12,5 +12,6 @@ mod answers;
 mod browser;
 mod entry;
 mod hostile;
+mod memory;
 mod passkeys;
 mod world;

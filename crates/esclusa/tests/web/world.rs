@@ -118,15 +118,18 @@ impl Drop for World {
     }
 }
 
-/// Begins a call of `request_credential` for `b`. The client stays until the session ends.
 pub fn ask_for_secret(agent: &mut Shell, reason: &str) {
+    call_tool(agent, "request_credential", json!({ "name": "b", "reason": reason }));
+}
+
+/// Begins a call. The client stays until the session ends.
+pub fn call_tool(agent: &mut Shell, name: &str, arguments: Value) {
     let hello = json!({
         "protocolVersion": "2025-06-18",
         "capabilities": {},
         "clientInfo": { "name": "test", "version": "1" },
     });
-    let call =
-        json!({ "name": "request_credential", "arguments": { "name": "b", "reason": reason } });
+    let call = json!({ "name": name, "arguments": arguments });
     let messages = [
         json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello }),
         json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }),

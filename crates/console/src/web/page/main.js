@@ -6,12 +6,23 @@ import { credentials } from "./credentials.js";
 import { attempt, byId, el, fill, reason } from "./dom.js";
 import { activity, forgetSearch, history } from "./journal.js";
 import { log } from "./log.js";
+import { memory } from "./memory.js";
 import { sessions } from "./sessions.js";
 import { trace } from "./trace.js";
 
 /** @type {Map<string, (argument: string) => View>} */
 const VIEWS = new Map(
-  Object.entries({ cards, card: cards, sessions, activity, history, trace, credentials, log }),
+  Object.entries({
+    cards,
+    card: cards,
+    sessions,
+    activity,
+    history,
+    trace,
+    memory,
+    credentials,
+    log,
+  }),
 );
 const PAUSE_MS = 3000;
 

@@ -21,6 +21,9 @@ const TONES = {
   paused: "warn",
   revoked: "bad",
   flagged: "warn",
+  held: "bad",
+  unreviewed: "warn",
+  reviewed: "good",
 };
 
 /** @param {string} word */

@@ -76,6 +76,17 @@ type Verification = {
   key: string | null;
 };
 
+type Claim = {
+  id: string;
+  claim: string;
+  trust: "held" | "unreviewed" | "reviewed";
+  project: string;
+  source: string[];
+  session: string;
+  collected_at: number;
+  expires_at: number;
+};
+
 type Replies = {
   watch: Overview;
   body: { bytes: number; lines: string[] };
@@ -87,6 +98,8 @@ type Replies = {
   history: { rows: Past[]; total: number };
   trace: { trace: Trace; proof_fault: string | null };
   verify: Verification;
+  claims: Claim[];
+  "change-claim": number;
 } & Record<
   "answer" | "revoke" | "stop" | "add-passkey" | "remove-passkey" | "lock" | "sign-out",
   null
