@@ -6,6 +6,7 @@ mod budgets;
 #[expect(dead_code, reason = "the tests of MCP use the rest")]
 #[path = "../mcp/client.rs"]
 mod client;
+mod encoded;
 mod explain;
 mod model;
 mod pages;

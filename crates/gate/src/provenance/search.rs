@@ -108,7 +108,7 @@ impl<'a> Sought<'a> {
             filter.get_mut(slot(*hash)).into_iter().for_each(|bit| *bit = true);
         }
         for (source, text) in memory.texts(among) {
-            let text = text::readable(&text);
+            let text = text::with_decoded(text::readable(&text));
             // Names that hold one another could give many hits for each byte.
             let hits = finder.iter().flat_map(|finder| finder.find_overlapping_iter(&*text));
             for hit in hits.take(text.len()) {

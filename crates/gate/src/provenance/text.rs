@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, ops::Range, sync::LazyLock};
 
+use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 use regex::{Captures, Regex};
 
 /// This many words in a row are a quotation.
@@ -23,6 +24,25 @@ static UNSEEN: LazyLock<Regex> = LazyLock::new(|| {
 });
 static PLACE: LazyLock<Regex> =
     LazyLock::new(|| fixed(r"(?i-u)(?:[a-z0-9-]+\.)+[a-z0-9-]+(?::\d+)?(?:/[\w/.~%+=:@-]*)?"));
+
+static BASE64: LazyLock<Regex> =
+    LazyLock::new(|| fixed(r"(?-u)[A-Za-z0-9+/]{32,}(?:\r?\n[A-Za-z0-9+/]+)*"));
+
+/// With the text that its blocks of base64 hold, which a model reads as easily.
+pub fn with_decoded(mut text: Cow<'_, str>) -> Cow<'_, str> {
+    let mut decoded = String::new();
+    for block in BASE64.find_iter(&text) {
+        let mut letters = block.as_str().replace(['\r', '\n'], "");
+        // Filled up with zeros, since the line after a block can pass for its end.
+        letters.extend(std::iter::repeat_n('A', letters.len().wrapping_neg() % 4));
+        let bytes = BASE64_STANDARD_NO_PAD.decode(letters).unwrap_or_default();
+        decoded.extend(bytes.utf8_chunks().take(1).flat_map(|start| ["\n", start.valid()]));
+    }
+    if !decoded.is_empty() {
+        text.to_mut().push_str(&decoded.replace('\0', " "));
+    }
+    text
+}
 
 /// Without JSON's and HTML's escapes, and with the letters that only a model sees spelled out.
 pub fn readable(text: &str) -> Cow<'_, str> {
