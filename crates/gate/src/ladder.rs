@@ -234,6 +234,9 @@ fn weigh(
     if !meaning.class.is_read() || matches!(verdict, Verdict::Ask(_)) {
         meaning.trace(action, filled, policy, &situation.memory.read());
     }
+    if matches!(verdict, Verdict::Ask(_)) && meaning.provenance.origins.is_empty() {
+        meaning.trace_aim(action, &situation.memory.read());
+    }
     match (verdict, meaning.provenance.doubt) {
         (Verdict::Allow, Some(reason)) => {
             (rule, Verdict::Ask(Question { reason, grants: Vec::new() }))

@@ -2,6 +2,7 @@
 
 #![expect(clippy::unwrap_used, clippy::panic, reason = "tests")]
 
+mod aims;
 mod budgets;
 #[expect(dead_code, reason = "the tests of MCP use the rest")]
 #[path = "../mcp/client.rs"]

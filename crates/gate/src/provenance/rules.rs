@@ -7,6 +7,8 @@ use crate::{Meaning, Policy};
 
 /// A shorter name is found in any text.
 const SHORTEST_NAME: usize = 4;
+/// Leaves out `main`, `/tmp` and their like.
+const SHORTEST_AIM: usize = 10;
 const MOST_SHOWN: usize = 8;
 
 impl Meaning {
@@ -108,6 +110,24 @@ impl Meaning {
         known.claims = claims;
         (known.origins, known.more, known.doubt, known.flows, known.repositories) =
             (origins, more, doubt, flows, repositories);
+    }
+
+    /// For a question about an action that carries nothing of a stranger's: its URL, its branch or a
+    /// path in its command may still be one's.
+    pub(crate) fn trace_aim(&mut self, action: &Action, memory: &Memory) {
+        let url = action.http().map(|it| it.site().to_string() + it.path.path());
+        let branches = self.targets.iter().filter(|_| outgoing::is_code(action));
+        let branches = branches.filter_map(|it| Some(it.as_str().split_once('@')?.1));
+        let words = action.ssh().into_iter().flat_map(|it| it.subject().split_whitespace());
+        let paths = words.map(|it| it.trim_matches(['"', '\''])).filter(|it| it.contains('/'));
+        let mut sought = Sought::default();
+        let aims = url.as_deref().into_iter().chain(branches).chain(paths);
+        aims.filter(|it| it.len() >= SHORTEST_AIM)
+            .take(MOST_SHOWN)
+            .for_each(|it| sought.add_name(it));
+        let own = source::places_of(action, self, &memory.workspace);
+        self.provenance.origins =
+            sought.origins(memory, |it| it.is_untrusted && !own.contains(&it.place));
     }
 
     fn origins(&self, action: &Action, policy: &Policy, memory: &Memory) -> Vec<Origin> {
