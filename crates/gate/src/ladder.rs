@@ -224,7 +224,11 @@ fn weigh(
     situation: &Situation<'_>,
 ) -> (u8, Verdict) {
     if situation.relays || !provenance::applies(action, meaning) {
-        return climb(action, meaning, policy, situation);
+        let (rule, verdict) = climb(action, meaning, policy, situation);
+        if meaning.traffic != Traffic::Ordinary && matches!(verdict, Verdict::Ask(_)) {
+            meaning.trace_exits(&situation.memory.read());
+        }
+        return (rule, verdict);
     }
     let filled = &situation.handling.filled;
     if meaning.class.is_read() && (provenance::may_carry(action) || !filled.is_empty()) {

@@ -8,6 +8,7 @@ mod budgets;
 #[path = "../mcp/client.rs"]
 mod client;
 mod encoded;
+mod exits;
 mod explain;
 mod model;
 mod pages;

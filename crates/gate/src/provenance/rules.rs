@@ -130,6 +130,17 @@ impl Meaning {
             sought.origins(memory, |it| it.is_untrusted && !own.contains(&it.place));
     }
 
+    /// For a question about a model request, which names the addresses that its provider would call.
+    pub(crate) fn trace_exits(&mut self, memory: &Memory) {
+        let mut sought = Sought::default();
+        let urls = self.targets.iter().filter_map(|it| Some(it.as_str().split_once("://")?.1));
+        urls.filter_map(|url| url.split([':', '/', '?']).next())
+            .filter(|host| host.len() >= SHORTEST_NAME)
+            .take(MOST_SHOWN)
+            .for_each(|host| sought.add_name(host));
+        self.provenance.origins = sought.origins(memory, |it| it.is_untrusted);
+    }
+
     fn origins(&self, action: &Action, policy: &Policy, memory: &Memory) -> Vec<Origin> {
         let text = outgoing::text_of(action);
         let mut sought = Sought::phrases_of(&text);
