@@ -7,7 +7,7 @@ use esclusa_gate::{
     reads_whole_body,
 };
 use esclusa_protocol::{
-    Action, Authority, Body, Class, Code, HttpRequest, Plea, Refusal, control,
+    Action, Authority, Body, Class, Code, HttpRequest, Plea, Refusal, Scheme, control,
     record::{self, Event, Intent},
 };
 use http::Response;
@@ -99,7 +99,30 @@ impl Session {
         self.refuse(method, url, Objection::new(Code::DeniedRoute, reason)).await
     }
 
+    /// No lookup leaves, so only one that seems meant to carry data is worth a record.
+    pub async fn note_lookup(&self, name: &str) {
+        let is_service = Authority::parse(name, Scheme::Https.port())
+            .is_ok_and(|site| self.policy().0.service_at(&site).is_some());
+        let origin = (!is_service).then(|| self.reading.memory.read().domain_above(name));
+        if let Some(origin) = origin.flatten() {
+            let why = "this name was made up below a stranger's domain, and was not looked up";
+            let (objection, origins) =
+                (Objection::new(Code::DeniedRoute, why), self.describe(&[origin]).await);
+            self.refuse_from(origins, "LOOKUP", name.to_owned(), objection).await;
+        }
+    }
+
     pub async fn refuse(&self, method: &str, url: String, objection: Objection) -> Refusal {
+        self.refuse_from(Vec::new(), method, url, objection).await
+    }
+
+    async fn refuse_from(
+        &self,
+        origins: Vec<record::Origin>,
+        method: &str,
+        url: String,
+        objection: Objection,
+    ) -> Refusal {
         let (case, rules) = (self.case(), self.broker.rules());
         let shown = |text: String| {
             if rules.keys.is_some() {
@@ -122,7 +145,7 @@ impl Session {
             reason: None,
             named: None,
             doubt: None,
-            origins: Vec::new().into(),
+            origins: origins.into(),
             covers: Vec::new().into(),
             request: record::Request {
                 method: shown(method.to_owned()).into(),

@@ -70,6 +70,10 @@ impl Proxy {
         })
     }
 
+    pub fn session(&self) -> Arc<Session> {
+        self.session.clone()
+    }
+
     pub async fn serve(self: Arc<Self>, socket: TcpListener, listener: Listener) {
         while let Ok(seat) = self.seats.clone().acquire_owned().await {
             match socket.accept().await {

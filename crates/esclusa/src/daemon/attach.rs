@@ -105,7 +105,7 @@ fn start_doors(
     {
         let _inside = runtime.enter();
         rustix::io::ioctl_fionbio(&names, true)?;
-        runtime.spawn(serve_names(UdpSocket::from_std(names.into())?, listeners));
+        runtime.spawn(serve_names(proxy.session(), UdpSocket::from_std(names.into())?, listeners));
         for (socket, listener) in sockets {
             rustix::io::ioctl_fionbio(&socket, true)?;
             runtime.spawn(proxy.clone().serve(TcpListener::from_std(socket.into())?, listener));

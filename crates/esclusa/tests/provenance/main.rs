@@ -10,6 +10,7 @@ mod client;
 mod encoded;
 mod exits;
 mod explain;
+mod lookups;
 mod model;
 mod pages;
 mod reads;

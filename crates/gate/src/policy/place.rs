@@ -61,7 +61,7 @@ impl Policy {
     }
 
     /// Any service at that host, the one that has all of it first.
-    pub(crate) fn service_at(&self, authority: &Authority) -> Option<&Arc<Service>> {
+    pub fn service_at(&self, authority: &Authority) -> Option<&Arc<Service>> {
         self.best(authority, |service| Some(usize::from(service.paths.is_empty())))
     }
 

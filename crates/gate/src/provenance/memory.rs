@@ -8,7 +8,7 @@ use std::{
 
 use esclusa_protocol::{Action, Class, Target, memory::Claim};
 
-use super::{Source, outgoing, repositories, search::Sought, source};
+use super::{Origin, Source, outgoing, repositories, search::Sought, source};
 use crate::{Meaning, Traffic};
 
 /// Several times what a model can hold in mind.
@@ -16,6 +16,8 @@ const MOST_BYTES: usize = 12 << 20;
 /// What a piece costs beside its text.
 const OVERHEAD: usize = 320;
 const MOST_NAMES: usize = 4096;
+/// Longer than the usual `www`, `api` or `downloads`.
+const SHORTEST_PAYLOAD: usize = 12;
 
 #[derive(Default)]
 pub struct Memory {
@@ -168,6 +170,21 @@ impl Memory {
         let services = earlier.iter().map(|it| &it.service);
         let more = services.chain(&self.inherited).filter(|name| seen.insert(name)).take(most * 4);
         sources.iter().map(|it| &it.label).chain(more).cloned().collect()
+    }
+
+    /// The domain of a stranger's below which the agent has made this name up, as it would to send
+    /// data in a lookup.
+    pub fn domain_above(&self, name: &str) -> Option<Origin> {
+        let parents = name.match_indices('.').filter_map(|(at, _)| name.get(at + 1..));
+        let parents = Vec::from_iter(parents.filter(|parent| parent.contains('.')));
+        let is_far = |parent: &str| name.len() - parent.len() > SHORTEST_PAYLOAD;
+        if !self.has_untrusted || !parents.iter().any(|parent| is_far(parent)) {
+            return None;
+        }
+        let mut sought = Sought::default();
+        [name].into_iter().chain(parents).for_each(|name| sought.add_name(name));
+        let nearest = sought.origins(self, |it| it.is_untrusted).into_iter().next();
+        nearest.filter(|origin| is_far(&origin.value))
     }
 
     /// A person has said yes to a card that showed these.
