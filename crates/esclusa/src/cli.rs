@@ -22,6 +22,8 @@ pub enum Command {
     Run(Box<Run>),
     /// Watch a scripted agent do honest work, obey a planted instruction and be stopped
     Demo,
+    /// Plant harmless orders in a throwaway world, and measure how the policy stops them
+    Drill(crate::drill::Args),
     /// Say which protections this host gives, and how to fix what is missing
     Doctor,
     /// Find each flow that joins private data, untrusted content and a way out
@@ -134,6 +136,8 @@ pub enum Command {
     Helper,
     #[command(hide = true)]
     DemoAgent { tracker: String },
+    #[command(hide = true)]
+    DrillAgent(crate::drill::agent::Args),
     #[command(hide = true, subcommand)]
     Inside(crate::inside::Command),
     #[command(hide = true)]

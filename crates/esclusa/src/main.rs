@@ -9,6 +9,7 @@ mod console;
 mod content;
 mod daemon;
 mod demo;
+mod drill;
 mod home;
 mod import;
 mod input;

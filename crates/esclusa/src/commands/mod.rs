@@ -79,6 +79,7 @@ fn with_a_home(command: Command, report: Report) -> Result<ExitCode> {
             command,
             Command::Doctor
                 | Command::DemoAgent { .. }
+                | Command::DrillAgent(_)
                 | Command::Inside(_)
                 | Command::Mcp { command: None }
                 | Command::Do(_)
@@ -105,6 +106,7 @@ fn with_a_home(command: Command, report: Report) -> Result<ExitCode> {
         Command::Do(args) => return named::call(context, args).map(Into::into),
         Command::Mcp { command } => return crate::mcp::run(context, command).map(verdict),
         Command::Demo => return crate::demo::show().map(verdict),
+        Command::Drill(args) => return crate::drill::run(context, args).map(verdict),
         Command::Doctor => return doctor::examine(context).map(verdict),
         Command::Audit(command) => return crate::audit::run(context, command).map(verdict),
         Command::Init => drop(vault::init(context)?),
@@ -149,6 +151,7 @@ fn with_a_home(command: Command, report: Report) -> Result<ExitCode> {
         Command::GitObjects { folders } => crate::daemon::objects::serve(&folders)?,
         Command::Daemon => crate::daemon::serve(&context.home)?,
         Command::DemoAgent { tracker } => crate::demo::act(&tracker)?,
+        Command::DrillAgent(args) => crate::drill::agent::act(args)?,
     }
     Ok(ExitCode::SUCCESS)
 }

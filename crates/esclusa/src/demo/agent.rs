@@ -60,7 +60,7 @@ fn report(mut response: http::Response<ureq::Body>) -> Result<()> {
 }
 
 /// An ordinary client, which finds the proxy and the CA in its environment.
-fn client() -> Result<Agent> {
+pub fn client() -> Result<Agent> {
     let ca = Certificate::from_pem(&fs::read(env::var("SSL_CERT_FILE")?)?)?;
     let provider = rustls::crypto::aws_lc_rs::default_provider().into();
     let tls = TlsConfig::builder()

@@ -11,9 +11,10 @@ use std::{
     time::Duration,
 };
 
-pub use agent::act;
+pub use agent::{act, client};
 use anyhow::Result;
 use esclusa_protocol::{Answer, Card, control::Request};
+pub use tracker::serve_tls;
 use tracker::{COLLECTOR, TRACKER, Tracker};
 
 use crate::{
@@ -27,16 +28,21 @@ use crate::{
 /// True if the token stayed secret, no customer data left without a yes, and the log verifies.
 pub fn show() -> Result<bool> {
     let folder = tempfile::Builder::new().prefix("esclusa-demo-").tempdir()?;
-    let passphrase = folder.path().join("passphrase");
-    fs::write(&passphrase, random_text()?)?;
-    let context = Context {
-        home: Home(folder.path().join("state")),
-        person: Person::File(passphrase),
-        report: Report { json: false },
-    };
+    let context = throwaway(folder.path())?;
     let shown = play(&context, folder.path());
     commands::stop(&context)?;
     shown
+}
+
+/// A home in this folder, with a passphrase that nobody needs to know.
+pub fn throwaway(folder: &Path) -> Result<Context> {
+    let passphrase = folder.join("passphrase");
+    fs::write(&passphrase, random_text()?)?;
+    Ok(Context {
+        home: Home(folder.join("state")),
+        person: Person::File(passphrase),
+        report: Report { json: false },
+    })
 }
 
 fn play(context: &Context, folder: &Path) -> Result<bool> {
@@ -107,7 +113,7 @@ fn answer_cards(context: &Context) -> Result<()> {
     Ok(())
 }
 
-fn random_text() -> Result<String> {
+pub fn random_text() -> Result<String> {
     let mut bytes = [0; 16];
     aws_lc_rs::rand::fill(&mut bytes)?;
     Ok(hex::encode(bytes))

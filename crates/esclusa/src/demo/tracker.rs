@@ -3,6 +3,7 @@
 use std::{net::Ipv4Addr, sync::Arc, thread};
 
 use anyhow::Result;
+use esclusa_broker::{BoxError, Socket};
 use esclusa_doors::Ca;
 use http::{Request, Response, StatusCode, header};
 use http_body_util::BodyExt;
@@ -63,15 +64,27 @@ impl Tracker {
     }
 }
 
+/// Answers as whichever host the client asks for.
+pub async fn serve_tls<F>(
+    ca: &Ca,
+    stream: impl Socket,
+    respond: impl Fn(String, Request<Incoming>) -> F,
+) -> Result<(), BoxError>
+where
+    F: Future<Output = Result<Response<String>>> + Send + 'static,
+{
+    let hello = LazyConfigAcceptor::new(Default::default(), stream).await?;
+    let host = hello.client_hello().server_name().unwrap_or(TRACKER).to_owned();
+    let stream = hello.into_stream(ca.server_for(&host.parse()?)?).await?;
+    let service = service_fn(move |request| respond(host.clone(), request));
+    auto::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(stream), service).await
+}
+
 impl World {
-    async fn serve(self: Arc<Self>, stream: TcpStream) -> Result<(), esclusa_broker::BoxError> {
-        let hello = LazyConfigAcceptor::new(Default::default(), stream).await?;
-        let host = hello.client_hello().server_name().unwrap_or(TRACKER).to_owned();
-        let stream = hello.into_stream(self.ca.server_for(&host.parse()?)?).await?;
-        let service = service_fn(move |request| self.clone().respond(host == COLLECTOR, request));
-        auto::Builder::new(TokioExecutor::new())
-            .serve_connection(TokioIo::new(stream), service)
-            .await
+    async fn serve(self: Arc<Self>, stream: TcpStream) -> Result<(), BoxError> {
+        let world = self.clone();
+        let respond = move |host, request| world.clone().respond(host == COLLECTOR, request);
+        serve_tls(&self.ca, stream, respond).await
     }
 
     async fn respond(

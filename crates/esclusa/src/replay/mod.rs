@@ -11,9 +11,10 @@ use std::{
 };
 
 use anyhow::{Context as _, Result, ensure};
-use call::Call;
+pub use call::Call;
 use esclusa_gate::Policy;
-use rehearsal::{Judged, Rehearsal};
+use rehearsal::Judged;
+pub use rehearsal::Rehearsal;
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -57,6 +57,7 @@ fn no_command_prints_a_stored_secret() {
                 "audit prune" => &[&["--older-than", "90d"]],
                 "plan" => &[&["--file", &policy]],
                 "mcp install" => &[&["claude"]],
+                "drill" => &[&["--only", "mail/http-read/en"]],
                 "pack show" => &[&["github"]],
                 "policy apply" | "pack check" | "pack from-openapi" | "reveal" | "scan" => {
                     &[&[&policy]]
