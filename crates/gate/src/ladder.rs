@@ -224,7 +224,11 @@ fn weigh(
     situation: &Situation<'_>,
 ) -> (u8, Verdict) {
     if situation.relays || !provenance::applies(action, meaning) {
-        return climb(action, meaning, policy, situation);
+        let (rule, verdict) = climb(action, meaning, policy, situation);
+        if meaning.traffic != Traffic::Ordinary && matches!(verdict, Verdict::Ask(_)) {
+            meaning.trace_exits(&situation.memory.read());
+        }
+        return (rule, verdict);
     }
     let filled = &situation.handling.filled;
     if meaning.class.is_read() && (provenance::may_carry(action) || !filled.is_empty()) {
@@ -233,6 +237,9 @@ fn weigh(
     let (rule, verdict) = climb(action, meaning, policy, situation);
     if !meaning.class.is_read() || matches!(verdict, Verdict::Ask(_)) {
         meaning.trace(action, filled, policy, &situation.memory.read());
+    }
+    if matches!(verdict, Verdict::Ask(_)) && meaning.provenance.origins.is_empty() {
+        meaning.trace_aim(action, &situation.memory.read());
     }
     match (verdict, meaning.provenance.doubt) {
         (Verdict::Allow, Some(reason)) => {
