@@ -57,15 +57,7 @@ impl Broker {
     /// Returns what the person should know about the new policy.
     pub fn apply_policy(&self, source: &PolicySource) -> Reply<Vec<String>> {
         let before = self.rules();
-        self.change(Epoch::Next, |vault| {
-            // Lines that were added from cards may exist nowhere else.
-            let replaced = document::<PolicySource>(vault, POLICY)?.text;
-            if !replaced.is_empty() && replaced != source.text {
-                let kept = self.folders.policy_copy.with_extension("previous.toml");
-                esclusa_vault::write_atomically(&kept, replaced.as_bytes()).map_err(invalid)?;
-            }
-            self.store_policy(vault, source)
-        })?;
+        self.change(Epoch::Next, |vault| self.replace_policy(vault, source))?;
         let after = self.rules();
         let kept: std::collections::HashSet<&str> = after.policy.scope.entries().collect();
         let dropped = before.policy.scope.entries().filter(|entry| !kept.contains(entry));
@@ -94,6 +86,16 @@ impl Broker {
             .chain(more)
             .chain(missing)
             .collect())
+    }
+
+    pub(crate) fn replace_policy(&self, vault: &mut Vault, source: &PolicySource) -> Reply<()> {
+        // Lines that were added from cards may exist nowhere else.
+        let replaced = document::<PolicySource>(vault, POLICY)?.text;
+        if !replaced.is_empty() && replaced != source.text {
+            let kept = self.folders.policy_copy.with_extension("previous.toml");
+            esclusa_vault::write_atomically(&kept, replaced.as_bytes()).map_err(invalid)?;
+        }
+        self.store_policy(vault, source)
     }
 
     pub fn policy_text(&self) -> Reply<String> {
@@ -224,6 +226,9 @@ impl Broker {
         epoch: Epoch,
         work: impl FnOnce(&mut Vault) -> Reply<()>,
     ) -> Reply<()> {
+        if let Some(member) = &self.member {
+            return self.change_in_store(member, epoch, work);
+        }
         self.with_vault(|vault| {
             work(vault)?;
             self.publish(Rules::read(

@@ -29,12 +29,14 @@ use crate::{
     journal::{Journal, now},
     obtain::Leases,
     rules::Rules,
+    team::Member,
     watch::News,
 };
 
 /// How long a lock waits for a refresh token that is on its way.
 const REFRESH_GRACE: Duration = Duration::from_secs(65);
 
+#[derive(Clone)]
 pub struct Folders {
     pub vault: PathBuf,
     pub log: esclusa_audit::Paths,
@@ -63,19 +65,29 @@ pub struct Broker {
     last_use: AtomicU64,
     pub(crate) news: News,
     pub(crate) books: Books,
+    /// Set if it acts for one user of `esclusa serve`.
+    pub(crate) member: Option<Member>,
 }
 
 pub(crate) struct Open {
     pub vault: Vault,
-    proof: blake3::Hash,
+    pub proof: Option<blake3::Hash>,
 }
 
 impl Broker {
     pub fn new(folders: Folders) -> Reply<Arc<Self>> {
-        let rules = Rules::locked(0, Arc::new(Policy::parse("").map_err(invalid)?));
-        let (open, journal, sessions, leases, changes, refreshing, locking, last_use) =
-            Default::default();
-        Ok(Arc::new(Self {
+        Ok(Self::locked(folders, Arc::new(Policy::parse("").map_err(invalid)?), None))
+    }
+
+    pub(crate) fn locked(
+        folders: Folders,
+        policy: Arc<Policy>,
+        member: Option<(Member, Journal)>,
+    ) -> Arc<Self> {
+        let (rules, (member, journal)) = (Rules::locked(0, policy), member.unzip());
+        let journal = journal.map(OnceLock::from).unwrap_or_default();
+        let (open, sessions, leases, changes, refreshing, locking, last_use) = Default::default();
+        Arc::new(Self {
             folders,
             open,
             rules: RwLock::new(Arc::new(rules)),
@@ -89,23 +101,28 @@ impl Broker {
             last_use,
             news: News::default(),
             books: Books::default(),
-        }))
+            member,
+        })
     }
 
     pub fn status(&self) -> Status {
-        Status {
-            pid: Some(std::process::id()),
+        let mut status = Status {
+            pid: None,
+            serves: false,
             locked: self.rules().keys.is_none(),
             sessions: self.sessions().len(),
             pending: self.pending().len(),
             log_writable: self.journal.get().map(Journal::is_writable),
-            witnesses: self.witnesses(),
-            notices: self
-                .notices()
-                .into_iter()
-                .chain(self.news.failures.lock().values().cloned())
-                .collect(),
+            witnesses: Vec::new(),
+            notices: Vec::new(),
+        };
+        // The rest is the business of whoever runs the machine.
+        if self.member.is_none() {
+            (status.pid, status.witnesses) = (Some(std::process::id()), self.witnesses());
+            status.notices = self.notices();
+            status.notices.extend(self.news.failures.lock().values().cloned());
         }
+        status
     }
 
     /// The keys are themselves proof of a person, since only the passphrase gives them.
@@ -122,15 +139,14 @@ impl Broker {
             self.journal()?.commit(Event::Unlocked {})?;
             self.publish(rules);
         }
-        *open = Some(Open { vault, proof: blake3::hash(&*keys.proof) });
+        *open = Some(Open { vault, proof: Some(blake3::hash(&*keys.proof)) });
         self.touch();
         Ok(())
     }
 
     /// Works with a dead log. It cuts every stream, since each holds a secret to scrub.
     pub fn lock(&self, why: &str) {
-        self.locking.store(true, Ordering::SeqCst);
-        self.sessions().iter().for_each(|session| session.cut());
+        self.halt();
         let _stored = self.refreshing.try_write_for(REFRESH_GRACE);
         let mut open = self.open.lock();
         if open.take().is_some() {
@@ -141,14 +157,29 @@ impl Broker {
             self.publish(locked);
             self.leases.clear();
             self.books.0.lock().clear();
-            self.note(Event::Locked { why: why.to_owned() });
+            if self.member.is_none() {
+                self.note(Event::Locked { why: why.to_owned() });
+            }
         }
         self.locking.store(false, Ordering::SeqCst);
     }
 
+    pub(crate) fn halt(&self) {
+        self.locking.store(true, Ordering::SeqCst);
+        self.sessions().iter().for_each(|session| session.cut());
+    }
+
+    pub(crate) fn await_refreshes(&self) {
+        drop(self.refreshing.try_write_for(REFRESH_GRACE));
+    }
+
+    pub(crate) fn idle_time(&self) -> Duration {
+        Duration::from_millis(now().saturating_sub(self.last_use.load(Ordering::Relaxed)))
+    }
+
     pub fn is_passphrase(&self, proof: &Key) -> Reply<bool> {
         // Comparing hashes takes constant time.
-        Ok(self.open.lock().as_ref().ok_or(Failure::Locked)?.proof == blake3::hash(&**proof))
+        Ok(self.open.lock().as_ref().ok_or(Failure::Locked)?.proof == Some(blake3::hash(&**proof)))
     }
 
     /// How long a terminal counts as a person after the passphrase; `None` while locked.
@@ -161,18 +192,13 @@ impl Broker {
     pub fn tick(self: &Arc<Self>) -> bool {
         self.tend_evidence();
         let (sessions, rules) = (self.sessions(), self.rules());
-        for session in &sessions {
-            session.expire_cards();
-            session.links().log_out_of_idle_hosts(rules.epoch);
-        }
+        sessions.iter().for_each(|session| session.tick(rules.epoch));
         let limit = if !sessions.iter().any(|session| session.is_authorised()) {
             rules.policy.timers.lock
         } else {
             rules.policy.timers.lock_in_session
         };
-        let idle =
-            Duration::from_millis(now().saturating_sub(self.last_use.load(Ordering::Relaxed)));
-        let locks = rules.keys.is_some() && idle >= limit;
+        let locks = rules.keys.is_some() && self.idle_time() >= limit;
         if locks {
             self.lock("idle");
         }
@@ -186,11 +212,11 @@ impl Broker {
             Some(target) => session.revoke_grant(target)?,
             None => session.revoke("a person revoked it"),
         }
-        Ok(())
+        session.leave_the_store()
     }
 
     pub fn stop(&self, id: &str) -> Reply<()> {
-        self.session(id).map(|session| session.stop_agent("a person stopped the agent"))
+        self.session(id)?.stop_agent("a person stopped the agent")
     }
 
     fn session(&self, id: &str) -> Reply<Arc<Session>> {
@@ -200,7 +226,10 @@ impl Broker {
     }
 
     pub fn flush(&self) -> Reply<()> {
-        self.journal.get().map_or(Ok(()), Journal::flush)
+        match &self.member {
+            Some(member) => member.store_records(),
+            None => self.journal.get().map_or(Ok(()), Journal::flush),
+        }
     }
 
     pub fn shut_down(self: &Arc<Self>) {

@@ -13,24 +13,29 @@ use crate::Session;
 
 const LAST_WORDS: usize = 4096;
 
+/// The defaults are for a session that has no process on this machine.
 pub trait Ends: Send + Sync {
-    fn tell(&self, event: Event);
+    fn tell(&self, _: Event) {}
     /// Ends the session's sandbox, if it has one.
-    fn stop(&self);
+    fn stop(&self) {}
     /// A person has said to stop the agent itself.
-    fn stop_agent(&self);
+    fn stop_agent(&self) {}
     /// Starts a process that answers lookups from the repositories in which the agent's Git is at work.
-    fn serve_objects(&self) -> Option<Child>;
+    fn serve_objects(&self) -> Option<Child> {
+        None
+    }
     /// Starts `esclusa reveal --json` on piped streams.
     fn start_reveal(&self, media_type: &str) -> io::Result<Child>;
     /// Runs a command in a sandbox and session of its own, on these two streams.
     fn start_helper(
         &self,
-        parent: &Arc<Session>,
-        launch: Launch,
-        errand: Errand,
-        streams: [UnixStream; 2],
-    ) -> io::Result<Arc<Session>>;
+        _parent: &Arc<Session>,
+        _: Launch,
+        _: Errand,
+        _streams: [UnixStream; 2],
+    ) -> io::Result<Arc<Session>> {
+        Err(io::Error::other("`esclusa serve` runs no command, and reads no file, for a user"))
+    }
 }
 
 /// A command that serves a session from a sandbox of its own. It ends when this is dropped.

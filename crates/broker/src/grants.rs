@@ -2,13 +2,14 @@
 
 use esclusa_gate::{Grant, Meaning, Policy};
 use esclusa_protocol::{Target, control::GrantInfo};
-use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use crate::journal::{after, now};
 
-#[derive(Default)]
-pub struct Grants(Mutex<Vec<Given>>);
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Grants(Vec<Given>);
 
+#[derive(Clone, Serialize, Deserialize)]
 struct Given {
     grant: Grant,
     expiry: u64,
@@ -16,19 +17,22 @@ struct Given {
 }
 
 impl Grants {
-    pub fn add(&self, grant: Grant, policy: &Policy) {
+    pub fn add(&mut self, grant: Grant, policy: &Policy) {
         let (expiry, writes_left) = (after(policy.timers.grant), policy.limits.grant_uses);
-        self.0.lock().push(Given { grant, expiry, writes_left });
+        self.0.push(Given { grant, expiry, writes_left });
     }
 
-    pub fn in_force(&self) -> Vec<Grant> {
-        let mut all = self.0.lock();
-        all.retain(|given| now() < given.expiry);
-        all.iter().map(|given| given.grant.clone()).collect()
+    pub fn extend(&mut self, more: &Self) {
+        self.0.extend_from_slice(&more.0);
+    }
+
+    pub fn in_force(&mut self) -> Vec<Grant> {
+        self.0.retain(|given| now() < given.expiry);
+        self.0.iter().map(|given| given.grant.clone()).collect()
     }
 
     /// Counts a write, and returns the targets whose grants it has used up.
-    pub fn spend(&self, meaning: &Meaning) -> Vec<Target> {
+    pub fn spend(&mut self, meaning: &Meaning) -> Vec<Target> {
         let covers =
             |grant: &Grant| meaning.class <= grant.class && meaning.targets.contains(&grant.target);
         self.take(|given| {
@@ -38,12 +42,12 @@ impl Grants {
         })
     }
 
-    pub fn revoke(&self, which: impl Fn(&str) -> bool) -> Vec<Target> {
+    pub fn revoke(&mut self, which: impl Fn(&str) -> bool) -> Vec<Target> {
         self.take(|given| which(given.grant.target.as_str()))
     }
 
-    fn take(&self, which: impl FnMut(&mut Given) -> bool) -> Vec<Target> {
-        self.0.lock().extract_if(.., which).map(|given| given.grant.target).collect()
+    fn take(&mut self, which: impl FnMut(&mut Given) -> bool) -> Vec<Target> {
+        self.0.extract_if(.., which).map(|given| given.grant.target).collect()
     }
 
     pub fn info(&self) -> Vec<GrantInfo> {
@@ -51,6 +55,6 @@ impl Grants {
             let seconds_left = given.expiry.checked_sub(now())? / 1000;
             Some(GrantInfo { target: given.grant.target.clone(), seconds_left })
         };
-        self.0.lock().iter().filter_map(info).collect()
+        self.0.iter().filter_map(info).collect()
     }
 }

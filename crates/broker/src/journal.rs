@@ -1,7 +1,10 @@
 //! Writes the broker's records to the log.
 
 use std::{
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
@@ -22,10 +25,25 @@ use crate::{
 };
 
 const BODY_VIEW: usize = 2048;
+/// Past this, while the store is down, only the log gets a record.
+const MOST_WAITING: usize = 8 << 20;
 const LONGEST_URL: usize = 16 << 10;
 
 #[derive(Clone)]
-pub struct Journal(Log);
+pub struct Journal {
+    log: Log,
+    copies: Option<Arc<Copies>>,
+}
+
+/// One user's records on their way to the store, where that user can read them.
+#[derive(Default)]
+pub struct Copies {
+    /// A line for each.
+    pub waiting: Mutex<String>,
+    pub storing: Mutex<()>,
+    /// Actions that were permitted and have not ended.
+    pub under_way: AtomicUsize,
+}
 
 /// Records how an action ended, even if its task is dropped midway.
 pub struct Ending {
@@ -80,19 +98,33 @@ pub fn after(wait: Duration) -> u64 {
 
 impl Journal {
     pub fn new(log: Log) -> Self {
-        Self(log)
+        Self { log, copies: None }
+    }
+
+    pub fn copying_to(&self, copies: Option<Arc<Copies>>) -> Self {
+        Self { log: self.log.clone(), copies }
+    }
+
+    fn stamp<'a>(&self, event: Event<'a>) -> Record<'a> {
+        let record = Record { v: record::VERSION, time: now(), event };
+        if let Some(mut waiting) = self.copies.as_ref().map(|it| it.waiting.lock())
+            && waiting.len() < MOST_WAITING
+        {
+            waiting.extend(serde_json::to_string(&record).map(|line| line + "\n"));
+        }
+        record
     }
 
     pub fn log(&self) -> &Log {
-        &self.0
+        &self.log
     }
 
     pub fn is_writable(&self) -> bool {
-        self.0.is_writable()
+        self.log.is_writable()
     }
 
     pub fn begin_commit(&self, event: Event<'_>) -> Commit {
-        self.0.commit(&stamp(event))
+        self.log.commit(&self.stamp(event))
     }
 
     /// Blocks until the record is on disk.
@@ -106,7 +138,7 @@ impl Journal {
     }
 
     pub fn note(&self, event: Event<'_>) {
-        self.0.note(&stamp(event));
+        self.log.note(&self.stamp(event));
     }
 
     pub fn flush(&self) -> Reply<()> {
@@ -115,10 +147,11 @@ impl Journal {
 
     pub fn close(&self) {
         // A log that has failed has already said so, and its checkpoint shows how far it got.
-        let _ = self.0.close();
+        let _ = self.log.close();
     }
 
     pub fn ending(&self, id: String) -> Ending {
+        self.copies.iter().for_each(|it| _ = it.under_way.fetch_add(1, Ordering::SeqCst));
         Ending {
             journal: self.clone(),
             id,
@@ -129,10 +162,6 @@ impl Journal {
             reader: None,
         }
     }
-}
-
-fn stamp(event: Event<'_>) -> Record<'_> {
-    Record { v: record::VERSION, time: now(), event }
 }
 
 impl Ending {
@@ -173,6 +202,7 @@ impl Drop for Ending {
             body,
             recording: self.recording.take().map(|it| *it),
         });
+        self.journal.copies.iter().for_each(|it| _ = it.under_way.fetch_sub(1, Ordering::SeqCst));
     }
 }
 

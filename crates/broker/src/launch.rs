@@ -16,8 +16,8 @@ use esclusa_protocol::{
 };
 
 use crate::{
-    Broker, Ends, Session, invalid, notify::DESKTOP_VARIABLES, obtain::Surroundings,
-    placeholders::StandIns, random_text, rules::Rules, session::Terms,
+    Broker, Ends, Session, invalid, journal::Journal, notify::DESKTOP_VARIABLES,
+    obtain::Surroundings, placeholders::StandIns, random_text, rules::Rules, session::Terms,
 };
 
 /// Inside a sandbox every name resolves here, except one granted for raw TCP, which gets an
@@ -117,7 +117,7 @@ impl Broker {
             agent,
             surroundings,
         };
-        self.record_start(&terms, &openings)?;
+        self.record_start(self.journal()?, &terms, &openings)?;
         let mut notices = self.notices();
         if trusted == Some(false) {
             notices.push(
@@ -137,7 +137,8 @@ impl Broker {
             openings,
             listeners,
         };
-        let session = Arc::new(Session::new(self.clone(), self.journal()?.clone(), terms, ends));
+        let session =
+            Arc::new(Session::new(self.clone(), self.journal()?.clone(), terms, ends, None));
         session.protected.add_logins(&launch.saved_logins);
         session.protected.add_logins(&launch.logins);
         self.sessions.lock().push(session.clone());
@@ -157,8 +158,12 @@ impl Broker {
         if fresh.is_empty() { Ok(()) } else { self.remember_logins(fresh) }
     }
 
-    fn record_start(&self, terms: &Terms, openings: &Openings) -> Reply<()> {
-        let journal = self.journal()?;
+    pub(crate) fn record_start(
+        &self,
+        journal: &Journal,
+        terms: &Terms,
+        openings: &Openings,
+    ) -> Reply<()> {
         let Terms { id, process, workspace, task, unattended, .. } = terms;
         let started = Event::SessionStarted {
             session: id.clone(),
@@ -168,6 +173,7 @@ impl Broker {
             unattended: *unattended,
             parent: terms.parent.as_ref().map(|parent| parent.id().to_owned()),
             authorised: Some(terms.agent.is_none()),
+            user: self.user(),
         };
         let mut events = vec![started];
         let granted = terms.scope.entries().map(str::to_owned).chain(openings.describe());

@@ -34,6 +34,7 @@ mod session;
 mod spool;
 mod ssh;
 mod submit;
+mod team;
 mod watch;
 
 pub use body::{BoxError, Stream, whole};
@@ -44,11 +45,12 @@ pub use ends::{Ends, Helper};
 pub use execute::{Exit, Printed, Socket, Tunnel, strip_hop_headers};
 pub use launch::{CAPTURE_ADDRESS, Origin};
 pub use material::{is_locked_key, unlock_key};
-pub use mcp::{Answer, Lines, Progress, Upstream, Verdict, helper_name};
+pub use mcp::{Answer, Lent, Lines, Progress, Upstream, Verdict, helper_name};
 pub use permit::Permit;
 
 pub use session::Session;
 pub use ssh::SshCall;
+pub use team::{Connection, Opened, Opening, Seat, SignIn, Team, checkpoints};
 
 /// Letters and digits from the system's generator.
 fn random_text(bytes: usize) -> std::io::Result<String> {

@@ -21,11 +21,11 @@ pub struct Pace {
 }
 
 #[derive(Default)]
-struct LastMinute(Mutex<VecDeque<u64>>);
+pub struct LastMinute(Mutex<VecDeque<u64>>);
 
 impl LastMinute {
     /// Counts one more, unless there have been `most` already.
-    fn admits(&self, most: usize) -> bool {
+    pub fn admits(&self, most: usize) -> bool {
         let (mut times, time) = (self.0.lock(), now());
         while times.pop_front_if(|first| time.abs_diff(*first) >= MINUTE).is_some() {}
         let has_room = times.len() < most;
@@ -36,6 +36,7 @@ impl LastMinute {
 
 impl Session {
     pub(crate) fn count_action(&self) -> Result<(), Objection> {
+        self.broker.count_request()?;
         match self.broker.rules().policy.limits.actions_per_minute {
             Some(most) if !self.pace.actions.admits(most) => Err(Objection::new(
                 Code::TooFast,
@@ -48,7 +49,7 @@ impl Session {
     /// An agent that is refused this often is looking for a way round.
     pub(crate) fn count_refusal(&self, code: Code, rule: Option<u8>) {
         let counts = rule != Some(1)
-            && ![Code::NotNeeded, Code::TooFast].contains(&code)
+            && ![Code::NotNeeded, Code::TooFast, Code::StoreUnavailable].contains(&code)
             && !self.is_paused();
         if counts
             && !self.pace.refusals.admits(self.broker.rules().policy.limits.refusals_per_minute)

@@ -42,7 +42,7 @@ pub struct Rules {
     pub secrets: BTreeSet<String>,
     pub logins: Vec<Target>,
     /// The SSH host keys that a person accepted on a card, by their place.
-    accepted_keys: BTreeMap<String, String>,
+    pub accepted_keys: BTreeMap<String, String>,
     /// Their ports are never dialled.
     pub consoles: Consoles,
     /// `None` while the vault is locked.
@@ -70,7 +70,26 @@ impl Rules {
 
     pub fn read(epoch: u64, vault: &Vault, leases: &Leases) -> Reply<Self> {
         let (source, policy) = stored_policy(vault)?;
-        let stored = || vault.secrets().filter_map(|(name, _)| Some((name, plain(vault, name)?)));
+        let commanded = policy.credentials.iter().filter(|it| it.command.is_some());
+        let secrets: BTreeSet<String> =
+            secrets::names(vault).chain(commanded.map(|it| &*it.name)).map(str::to_owned).collect();
+        let policy = Arc::new(policy.with_packs(&given_packs(vault, &secrets)?));
+        let roots = Arc::new(Roots::new(&source.ca_pems).map_err(invalid)?);
+        Self { secrets, roots, ..Self::locked(epoch, policy) }.open(vault, leases, &BTreeMap::new())
+    }
+
+    /// Adds what the vault holds. `lent` are secrets from elsewhere, which are no credentials.
+    pub fn open(
+        self,
+        vault: &Vault,
+        leases: &Leases,
+        lent: &BTreeMap<String, String>,
+    ) -> Reply<Self> {
+        let policy = &self.policy;
+        let stored = || {
+            let own = vault.secrets().filter_map(|(name, _)| Some((name, plain(vault, name)?)));
+            own.chain(lent.iter().map(|(name, value)| (&**name, &**value)))
+        };
         let obtained = leases.values();
         let parts: Vec<(&str, String)> = stored()
             .chain(obtained.iter().map(|(name, value)| (&**name, &**value)))
@@ -85,26 +104,8 @@ impl Rules {
             values: stored().map(|(name, value)| (name.to_owned(), value.into())).collect(),
             scrubber: Arc::new(scrubber.map_err(invalid)?),
         };
-        let commanded = policy.credentials.iter().filter(|it| it.command.is_some());
-        let secrets: BTreeSet<String> =
-            secrets::names(vault).chain(commanded.map(|it| &*it.name)).map(str::to_owned).collect();
-        Ok(Self {
-            epoch,
-            policy: Arc::new(
-                policy.with_packs(
-                    &document::<BTreeSet<String>>(vault, PACKS)?
-                        .intersection(&secrets)
-                        .cloned()
-                        .collect(),
-                ),
-            ),
-            roots: Arc::new(Roots::new(&source.ca_pems).map_err(invalid)?),
-            secrets,
-            logins: document(vault, LOGINS)?,
-            accepted_keys: document(vault, HOST_KEYS)?,
-            consoles: Consoles::default(),
-            keys: Some(keys),
-        })
+        let (logins, accepted_keys) = (document(vault, LOGINS)?, document(vault, HOST_KEYS)?);
+        Ok(Self { logins, accepted_keys, keys: Some(keys), ..self })
     }
 
     /// The policy's own word takes the place of a key from a card.
@@ -149,6 +150,10 @@ pub fn stored_policy(vault: &Vault) -> Reply<(PolicySource, Policy)> {
         source,
         policy.map_err(|error| invalid(format!("the stored policy is not valid: {error}")))?,
     ))
+}
+
+pub fn given_packs(vault: &Vault, secrets: &BTreeSet<String>) -> Reply<BTreeSet<String>> {
+    Ok(document::<BTreeSet<String>>(vault, PACKS)?.intersection(secrets).cloned().collect())
 }
 
 pub fn change_packs(vault: &mut Vault, change: impl FnOnce(&mut BTreeSet<String>)) -> Reply<()> {

@@ -23,7 +23,11 @@ impl Broker {
     pub fn add_secret(&self, name: &str, value: &str, rotates: bool) -> Reply<Vec<String>> {
         check(name, value)?;
         self.change(Epoch::Next, |vault| {
-            if let Some(credential) = self.rules().policy.credential(name) {
+            let policy = self.rules().policy.clone();
+            if self.member.is_some() && policy.credential(name).is_none() {
+                return Err(invalid(format!("the policy has no credential named {name}")));
+            }
+            if let Some(credential) = policy.credential(name) {
                 let fits = match credential.command {
                     Some(_) => Err("comes from the policy's `command`; remove that first"),
                     None => material::check(credential, value),
@@ -53,8 +57,11 @@ impl Broker {
     pub fn remove_secret(&self, name: &str) -> Reply<()> {
         self.change(Epoch::Next, |vault| {
             vault.secret(name).filter(|_| is_name(name)).ok_or_else(|| no_secret(name))?;
-            self.journal()?
-                .commit(Event::SecretChanged { name: name.to_owned(), removed: true })?;
+            self.journal()?.commit(Event::SecretChanged {
+                name: name.to_owned(),
+                removed: true,
+                user: self.user(),
+            })?;
             vault.remove_secret(&replaced(name)).map_err(invalid)?;
             vault.remove_secret(name).map(drop).map_err(invalid)
         })
@@ -119,9 +126,17 @@ impl Broker {
     }
 
     pub(crate) fn store_secret(&self, vault: &mut Vault, name: &str, value: &str) -> Reply<()> {
-        self.journal()?.commit(Event::SecretChanged { name: name.to_owned(), removed: false })?;
+        self.journal()?.commit(Event::SecretChanged {
+            name: name.to_owned(),
+            removed: false,
+            user: self.user(),
+        })?;
         vault.set_secret(name, Secret::new(value.to_owned())).map_err(invalid)?;
-        let is_awaited = stored_policy(vault)?.1.pack_awaiting(name).is_some();
+        let policy = match &self.member {
+            Some(member) => member.common()?.whole_policy.clone(),
+            None => stored_policy(vault)?.1.into(),
+        };
+        let is_awaited = policy.pack_awaiting(name).is_some();
         change_packs(vault, |given| given.extend(is_awaited.then(|| name.to_owned())))
     }
 }

@@ -37,6 +37,7 @@ use crate::{
     reading::Reading,
     rules::Rules,
     spool::Spool,
+    team::Shared,
 };
 
 const MOST_CUT_WRITES: usize = 64;
@@ -49,7 +50,9 @@ pub struct Session {
     pub(crate) desk: Mutex<Desk>,
     pub(crate) answering: Mutex<()>,
     /// A session shares them with its helpers.
-    pub(crate) grants: Arc<Grants>,
+    pub(crate) grants: Arc<Mutex<Grants>>,
+    /// Set if replicas share it. Its desk and grants are then copies of what the store holds.
+    pub(crate) shared: Option<Shared>,
     pub(crate) reading: Arc<Reading>,
     pub(crate) pace: Pace,
     pub(crate) is_notifying: AtomicBool,
@@ -67,10 +70,11 @@ pub struct Session {
     cut_writes: Mutex<Vec<Target>>,
     links: Mutex<Arc<Links>>,
     revoked: AtomicBool,
-    actions: AtomicU64,
+    pub(crate) actions: AtomicU64,
 }
 
 /// What a person authorised at launch.
+#[derive(Default)]
 pub(crate) struct Terms {
     pub id: String,
     pub process: String,
@@ -98,6 +102,7 @@ impl Session {
         journal: Journal,
         terms: Terms,
         ends: Arc<dyn Ends>,
+        shared: Option<Shared>,
     ) -> Self {
         let (
             desk,
@@ -126,6 +131,7 @@ impl Session {
             changed_tools,
             authorised,
             nodes: Default::default(),
+            shared,
             broker,
             journal,
             terms,
@@ -185,14 +191,22 @@ impl Session {
     /// Takes back what was granted for a server whose tools have changed.
     pub(crate) fn lapse(&self, server: &str) {
         let prefix = format!("{server}:");
-        self.note_revoked(self.grants.revoke(|target| target.starts_with(&prefix)));
-        self.forget_answers_about(server);
+        let lapsed = self.take_grants(|grants| grants.revoke(|target| target.starts_with(&prefix)));
+        if lapsed.and_then(|_| self.forget_answers_about(server)).is_err() {
+            self.revoke("what was granted for a changed tool could not be taken back");
+        }
     }
 
-    pub(crate) fn note_revoked(&self, targets: Vec<Target>) {
+    /// Records the targets whose grants `take` ends, and returns how many they are.
+    pub(crate) fn take_grants(&self, take: impl Fn(&mut Grants) -> Vec<Target>) -> Reply<usize> {
+        let targets = match &self.shared {
+            Some(shared) => self.update(shared, |stored| Ok(take(&mut stored.grants)))?,
+            None => take(&mut self.grants.lock()),
+        };
         for what in targets.iter().map(|target| self.broker.rules().redact(target.to_string())) {
             self.journal.note(Event::GrantRevoked { session: self.id().to_owned(), what });
         }
+        Ok(targets.len())
     }
 
     pub fn protect(&self, hidden: Hidden) {
@@ -218,31 +232,33 @@ impl Session {
             task: self.terms.task.clone(),
             revoked: self.is_revoked(),
             paused: self.is_paused(),
-            grants: self.grants.info(),
+            grants: self.grants.lock().info(),
         }
     }
 
     /// Ends the session's authority and cuts its streams. Works with a dead log.
     pub(crate) fn revoke(&self, why: &str) {
+        self.revoke_recording_in(&self.journal, why);
+    }
+
+    pub(crate) fn revoke_recording_in(&self, journal: &Journal, why: &str) {
         if !self.revoked.swap(true, Ordering::SeqCst) {
             self.cut();
             self.withdraw_cards(|_| true);
             self.helpers()
                 .iter()
                 .for_each(|helper| helper.end(Some("the session that it served has ended")));
-            self.journal
+            journal
                 .note(Event::SessionEnded { session: self.id().to_owned(), why: why.to_owned() });
         }
     }
 
     pub(crate) fn revoke_grant(&self, target: &str) -> Reply<()> {
-        let revoked = self.grants.revoke(|its| its == target);
-        if revoked.is_empty() {
+        if self.take_grants(|grants| grants.revoke(|its| its == target))? == 0 {
             return Err(invalid(format!(
                 "this session has no grant for {target:?}; see `esclusa sessions`"
             )));
         }
-        self.note_revoked(revoked);
         Ok(())
     }
 
@@ -257,10 +273,18 @@ impl Session {
     }
 
     /// A helper's agent is its parent's.
-    pub(crate) fn stop_agent(&self, why: &str) {
+    pub(crate) fn stop_agent(&self, why: &str) -> Reply<()> {
         let agent = self.terms.parent.as_deref().unwrap_or(self);
+        agent.revoke(why);
+        agent.leave_the_store()?;
         agent.end(Some(why));
         agent.ends.stop_agent();
+        Ok(())
+    }
+
+    pub(crate) fn tick(&self, epoch: u64) {
+        self.expire_cards();
+        self.links().log_out_of_idle_hosts(epoch);
     }
 
     pub(crate) fn cut(&self) {
@@ -296,7 +320,7 @@ impl Session {
         }
     }
 
-    pub(crate) fn is_revoked(&self) -> bool {
+    pub fn is_revoked(&self) -> bool {
         self.revoked.load(Ordering::SeqCst)
     }
 
@@ -330,14 +354,14 @@ impl Session {
             Carried { forbidden: carried.forbidden.or(found.forbidden.clone()), ..carried }
         };
 
-        let none = Handling::default();
+        let (none, grants) = (Handling::default(), self.grants.lock().in_force());
         let situation = Situation {
             halted: self.halted(rules).filter(|code| !is_plea(code)),
             named: brief.and_then(|brief| Some(&brief.named.as_ref()?.0)),
             relays: brief.is_some_and(|brief| brief.relays),
             has_changed: &has_changed,
             scope: &self.terms.scope,
-            grants: &self.grants.in_force(),
+            grants: &grants,
             memory: &self.reading.memory,
             is_paused: self.is_paused(),
             handling: brief.map_or(&none, |brief| &brief.waiting.0.handling),

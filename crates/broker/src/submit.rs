@@ -21,6 +21,7 @@ use crate::{
     journal::{redacted, unnamed_service},
     mcp::Changed,
     rules::Rules,
+    team::store_trouble,
 };
 
 /// A write of a stated length up to this is read whole first, so that it can still ask.
@@ -191,7 +192,8 @@ impl Case<'_> {
         let mut objection = self.objection.take().or(held.err());
         // Every wait leads back here, so that nothing passes on a verdict from before it.
         loop {
-            let (verdict, ruling) = self.judge(&action, objection);
+            let behind = self.session.catch_up_to_act().err();
+            let (verdict, ruling) = self.judge(&action, behind.or(objection));
             let Provenance { origins, .. } = &ruling.meaning.provenance;
             if !origins.is_empty() && !matches!(verdict, Verdict::Allow) {
                 self.origins = Box::pin(self.session.describe(origins)).await;
@@ -202,10 +204,10 @@ impl Case<'_> {
                 }
                 Verdict::Allow => {
                     self.accept_change(&ruling.meaning);
-                    if self.card.is_none() {
-                        self.session.note_revoked(self.session.grants.spend(&ruling.meaning));
+                    match self.spend_grants(&ruling.meaning) {
+                        Ok(()) => return Permit::issue(&self, action, rest, ruling).await,
+                        Err(why) => Some(why),
                     }
-                    return Permit::issue(&self, action, rest, ruling).await;
                 }
                 Verdict::Deny(objection) => {
                     return Err(self.deny(&action, &ruling, objection).await);
@@ -221,6 +223,13 @@ impl Case<'_> {
                 }
             };
         }
+    }
+
+    fn spend_grants(&self, meaning: &Meaning) -> Result<(), Objection> {
+        if self.card.is_none() && !meaning.class.is_read() {
+            self.session.take_grants(|grants| grants.spend(meaning)).map_err(store_trouble)?;
+        }
+        Ok(())
     }
 
     /// If this fails, the tool goes on asking.
@@ -342,7 +351,7 @@ impl Case<'_> {
 
     fn spends_approval(&mut self, action: &Action, rules: &Rules) -> bool {
         let card =
-            action.digest().and_then(|digest| self.session.desk.lock().spend(digest, rules.epoch));
+            action.digest().and_then(|digest| self.session.spend_approval(digest, rules.epoch));
         card.map(|card| self.card = Some(card)).is_some()
     }
 

@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -41,10 +42,13 @@ impl News {
 }
 
 impl Broker {
-    pub fn watch(&self, seen: Option<Digest>) -> Overview {
+    pub fn watch(self: &Arc<Self>, seen: Option<Digest>) -> Overview {
         let start = Instant::now();
-        self.news
-            .wait_until(|| Some(self.overview().digest) != seen || start.elapsed() >= LONGEST_WAIT);
+        self.news.wait_until(|| {
+            self.gather().is_err()
+                || Some(self.overview().digest) != seen
+                || start.elapsed() >= LONGEST_WAIT
+        });
         self.overview()
     }
 

@@ -1,5 +1,6 @@
 //! How a console reaches the daemon and the log. The binary supplies it.
 
+use esclusa_journal::Journal;
 use esclusa_protocol::control::{Failure, Key, Reply, Request};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -9,6 +10,17 @@ pub trait Gateway: Send + Sync {
     fn connect(&self) -> Reply<Box<dyn Link>>;
     /// Unlocks the vault. The connection can then approve, until the next lock.
     fn sign_in(&self, passphrase: &str) -> Reply<Person>;
+}
+
+/// The users of `esclusa serve`, each known by a token that every request brings.
+pub trait Users: Send + Sync {
+    /// It reaches only what is that user's.
+    fn link(&self, token: &str) -> Reply<Box<dyn Link>>;
+    fn journal(&self, token: &str) -> Reply<Journal>;
+    fn has_provider(&self) -> bool;
+    fn begin_sign_in(&self, back: &str) -> Reply<Value>;
+    /// Returns the token.
+    fn finish_sign_in(&self, back: &str, code: &str, verifier: &str) -> Reply<String>;
 }
 
 /// One connection, which takes one request at a time.

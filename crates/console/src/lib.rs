@@ -7,7 +7,7 @@ mod terminal;
 mod web;
 
 pub use board::show as show_board;
-pub use gateway::{Gateway, Link, Person};
+pub use gateway::{Gateway, Link, Person, Users};
 pub use terminal::{Remote, Terminal};
 pub use web::Site;
 

@@ -1,4 +1,4 @@
-//! The interception CA. Each session has its own, and its key is never written down.
+//! The interception CA. Each session has its own, whose key is stored only if replicas share the session.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -28,13 +28,23 @@ pub enum CaError {
 
 impl Ca {
     pub fn new() -> Result<Self, CaError> {
+        Self::of(KeyPair::generate()?)
+    }
+
+    /// What it signs is good under any certificate that was made from this key.
+    pub fn from_key(pem: &str) -> Result<Self, CaError> {
+        Self::of(KeyPair::from_pem(pem)?)
+    }
+
+    pub fn key(&self) -> String {
+        self.issuer.key().serialize_pem()
+    }
+
+    fn of(key: KeyPair) -> Result<Self, CaError> {
         let mut params = params("esclusa session CA", Vec::new())?;
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
-        Ok(Self {
-            issuer: CertifiedIssuer::self_signed(params, KeyPair::generate()?)?,
-            minted: Mutex::default(),
-        })
+        Ok(Self { issuer: CertifiedIssuer::self_signed(params, key)?, minted: Mutex::default() })
     }
 
     pub fn pem(&self) -> String {

@@ -9,6 +9,7 @@ use esclusa_protocol::{
     inside::{Call, Done},
 };
 use esclusa_quarantine::{Schema, ask, extract};
+use serde_json::Value;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::TcpStream,
@@ -49,19 +50,9 @@ pub async fn answer(
                 (&mut socket).take(mcp::LARGEST_DOCUMENT as u64 + 1).read_to_end(&mut document),
             )
             .await??;
-            let given = async {
-                Ok::<_, String>((
-                    Schema::new(schema)?,
-                    mcp::visible(session, document, mcp::media_type_of(&name)).await?,
-                ))
-            };
-            let answer = match given.await {
-                Ok((schema, shown)) => {
-                    extract(session, &shown.visible, &schema, &instructions, &Waiting::default())
-                        .await
-                }
-                Err(why) => Err(mcp::invalid(session, "extract", why).await),
-            };
+            let answer =
+                extract_from(session, document, mcp::media_type_of(&name), schema, &instructions)
+                    .await;
             Ok(socket.write_all(&serde_json::to_vec(&answer)?).await?)
         }
         Call::Plan { system, turns } => {
@@ -78,6 +69,24 @@ pub async fn answer(
             let signed = session.sign(&namespace, payload.into()).await;
             Ok(socket.write_all(&serde_json::to_vec(&signed)?).await?)
         }
+    }
+}
+
+pub async fn extract_from(
+    session: &Arc<Session>,
+    document: Vec<u8>,
+    media_type: &str,
+    schema: Value,
+    instructions: &str,
+) -> Result<Value, Refusal> {
+    let given = async {
+        Ok::<_, String>((Schema::new(schema)?, mcp::visible(session, document, media_type).await?))
+    };
+    match given.await {
+        Ok((schema, shown)) => {
+            extract(session, &shown.visible, &schema, instructions, &Waiting::default()).await
+        }
+        Err(why) => Err(mcp::invalid(session, "extract", why).await),
     }
 }
 

@@ -101,8 +101,7 @@ async fn headers_after_two_minutes_and_a_stream_of_an_hour_both_complete() {
     let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address: SocketAddr = socket.local_addr().unwrap();
     tokio::spawn(
-        Proxy::new(session, Ca::new().unwrap(), esclusa_doors::SshServer::new().unwrap(), &[])
-            .serve(socket, plan.listeners[0].clone()),
+        Proxy::new(session, Ca::new().unwrap(), None, &[]).serve(socket, plan.listeners[0].clone()),
     );
 
     let mut client = TcpStream::connect(address).await.unwrap();

@@ -78,6 +78,11 @@ pub enum Command {
     Explain(crate::replay::explain::Args),
     /// Run recorded sessions through the gate under another policy, sending nothing
     Replay(crate::replay::Args),
+    /// Serve agents on other machines, each user with their own credentials
+    Serve(crate::serve::Args),
+    /// Issue, replace and remove the keys of those users
+    #[command(subcommand)]
+    User(crate::serve::users::Command),
     /// Answer cards, and watch activity and sessions
     Console {
         /// Serve it as a page on localhost

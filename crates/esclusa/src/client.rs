@@ -72,7 +72,12 @@ impl Client {
         if matches!(self.person, Person::AtKeyboard) && keychain::is_on(&self.home) {
             match keychain::keys(&self.home) {
                 // No passphrase gives this proof.
-                Ok(keys) => return self.send_keys(keys, KeychainItem::generate()?.key),
+                Ok(keys) => {
+                    return self.send_keys(&Request::Unlock(with_proof(
+                        keys,
+                        KeychainItem::generate()?.key,
+                    )));
+                }
                 Err(error) => say(format_args!("{error:#}; the passphrase is needed instead")),
             }
         }
@@ -87,8 +92,7 @@ impl Client {
 
     /// From here on the daemon knows a person by this passphrase.
     pub fn unlock_with(&mut self, passphrase: &str, seed: &Seed) -> Result<()> {
-        let proof = esclusa_vault::passphrase_proof(&self.home.0, passphrase)?;
-        self.send_keys(working_keys(seed), proof)?;
+        self.send_keys(&Request::Unlock(keys_for(&self.home, passphrase, seed)?))?;
         self.gave_passphrase = true;
         Ok(())
     }
@@ -108,10 +112,8 @@ impl Client {
         }
     }
 
-    fn send_keys(&mut self, keys: WorkingKeys, proof: Key) -> Result<()> {
-        let WorkingKeys { vault, log_signing, log_reader_public } = keys;
-        let keys = Keys { vault, log_signing, log_reader_public, proof };
-        Ok(self.exchange(&Request::Unlock(keys), &[])??)
+    fn send_keys(&mut self, request: &Request) -> Result<()> {
+        Ok(self.exchange(request, &[])??)
     }
 
     pub fn exchange<T: DeserializeOwned>(
@@ -127,6 +129,17 @@ impl Client {
         let reply = self.wire.send_with(request, descriptors).and_then(|()| self.wire.receive());
         reply.context("lost the daemon; try again")?.context("the daemon has stopped; try again")
     }
+}
+
+pub fn keys_for(home: &Home, passphrase: &str, seed: &Seed) -> Result<Keys> {
+    Ok(with_proof(working_keys(seed), esclusa_vault::passphrase_proof(&home.0, passphrase)?))
+}
+
+fn with_proof(
+    WorkingKeys { vault, log_signing, log_reader_public }: WorkingKeys,
+    proof: Key,
+) -> Keys {
+    Keys { vault, log_signing, log_reader_public, proof }
 }
 
 pub fn working_keys(seed: &Seed) -> WorkingKeys {

@@ -4,6 +4,7 @@ use std::{
     fs::File,
     io::{self, IsTerminal, Read},
     path::{Path, PathBuf},
+    process::{Command, Stdio},
 };
 
 use anyhow::{Context, Result, bail, ensure};
@@ -21,6 +22,8 @@ pub enum Person {
     AtKeyboard,
     /// Stands in for the keyboard, in scripts.
     File(PathBuf),
+    /// The same, by what a shell command prints.
+    Command(String),
 }
 
 impl Person {
@@ -61,6 +64,7 @@ impl Person {
             format!("this needs the {what}, and there is no terminal to ask at; set {file}");
         let given = Zeroizing::new(match self {
             Self::File(path) => read_text(path)?,
+            Self::Command(command) => output_of(command)?,
             Self::AtKeyboard => {
                 rpassword::prompt_password(prompt).map_err(|_| Failure::Refused(nobody))?
             }
@@ -84,6 +88,17 @@ impl Person {
             .and_then(Result::ok)
             .is_some_and(|line| matches!(line.trim().to_lowercase().as_str(), "y" | "yes"))
     }
+}
+
+#[expect(clippy::disallowed_methods, reason = "the operator's own command")]
+fn output_of(command: &str) -> Result<String> {
+    let output = Command::new("/bin/sh").args(["-c", command]).stderr(Stdio::inherit()).output()?;
+    ensure!(
+        output.status.success(),
+        "the passphrase's command failed ({}); run it by itself to see why",
+        output.status
+    );
+    text_of(&output.stdout[..])
 }
 
 pub fn secret(name: &str) -> Result<Hidden> {

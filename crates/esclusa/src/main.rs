@@ -22,6 +22,7 @@ mod replay;
 mod review;
 mod run;
 mod sarif;
+mod serve;
 
 use std::{alloc::System, process::ExitCode};
 
@@ -58,7 +59,15 @@ fn status_for(error: &anyhow::Error) -> u8 {
         matches!(error.downcast_ref(), Some(esclusa_vault::Error::WrongPassphrase));
     match (error.downcast_ref(), error.downcast_ref::<esclusa_sandbox::Error>()) {
         (_, Some(error)) => error.exit_status(),
-        (Some(Failure::Locked | Failure::NeedsProof | Failure::Refused(_)), _) => REFUSED,
+        (
+            Some(
+                Failure::Locked
+                | Failure::NeedsProof
+                | Failure::Refused(_)
+                | Failure::Unavailable(_),
+            ),
+            _,
+        ) => REFUSED,
         _ if wrong_passphrase => REFUSED,
         _ => BAD_INPUT,
     }

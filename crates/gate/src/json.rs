@@ -23,6 +23,14 @@ pub fn ambiguity(bytes: &[u8]) -> Option<String> {
         .map(|error| error.to_string())
 }
 
+pub fn strict_json(bytes: &[u8]) -> Result<serde_json::Value, String> {
+    if has_too_many_parts(bytes) {
+        return Err("the JSON body has too many parts".into());
+    }
+    ambiguity(bytes)
+        .map_or_else(|| serde_json::from_slice(bytes).map_err(|why| why.to_string()), Err)
+}
+
 /// A parsed value takes up to a hundred times the room of its text, so its parts are counted first.
 pub fn has_too_many_parts(bytes: &[u8]) -> bool {
     let count = |marks: &[u8]| bytes.iter().filter(|byte| marks.contains(byte)).count();

@@ -71,7 +71,7 @@ pub struct Carried {
 }
 
 /// One target, for actions up to one class.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Grant {
     pub target: Target,
     pub class: Class,

@@ -58,6 +58,7 @@ pub use graphql::Lesson;
 pub use hosts::HostPattern;
 pub use identity::login_target;
 pub use json::has_too_many_parts;
+pub use json::strict_json;
 pub use ladder::{
     Carried, Decision, Grant, Handling, Objection, Question, Situation, Verdict, decide,
 };

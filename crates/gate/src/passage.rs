@@ -2,6 +2,8 @@
 
 use esclusa_protocol::{Action, Class, Target, inside::Label};
 
+use serde_json::Value;
+
 use crate::{Meaning, Question, Situation, Verdict, ladder, task};
 
 const WHY: &str =
@@ -61,10 +63,18 @@ fn reached<'a>(
 ) -> impl Iterator<Item = &'a Target> + use<'a> {
     let tells_nobody = match meaning.class {
         Class::PrivateRead => ladder::is_declared(meaning, situation),
-        Class::Observe => !meaning.destinations.is_empty() || ladder::is_in_task(action, situation),
+        Class::Observe => only_fetches(action, meaning) || ladder::is_in_task(action, situation),
         _ => false,
     };
     meaning.targets.iter().filter(move |_| !tells_nobody).chain(&meaning.destinations)
+}
+
+/// A tool that is given nothing but an address tells its own server no more than that.
+fn only_fetches(action: &Action, meaning: &Meaning) -> bool {
+    let call = action.body().and_then(|body| serde_json::from_slice::<Value>(body.start()).ok());
+    let arguments = call.as_ref().and_then(|call| call["arguments"].as_object());
+    !meaning.destinations.is_empty()
+        && arguments.is_some_and(|it| it.len() == 1 && it.values().all(Value::is_string))
 }
 
 fn listed(names: &[&str]) -> String {

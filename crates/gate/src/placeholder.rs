@@ -20,7 +20,7 @@ const LEAST_RANDOM: usize = 8;
 const USUAL_RANDOM: usize = 20;
 const AWS_RANDOM: usize = 9;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Placeholder {
     pub credential: String,
     pub text: String,

@@ -1,16 +1,15 @@
 use std::{io, thread, time::Duration};
 
-use esclusa_audit::{Paths, Progress, Reader};
+use esclusa_audit::{Paths, Progress};
 use zeroize::Zeroizing;
+
+use crate::source::{Reader, Source};
 
 const GLANCE: Duration = Duration::from_millis(100);
 
-/// A log and the key that reads it. Each query reads afresh, so one value serves any number.
+/// Each query reads afresh, so one value serves any number.
 #[derive(Clone)]
-pub struct Journal {
-    paths: Paths,
-    key: Zeroizing<[u8; 32]>,
-}
+pub struct Journal(Source);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -77,11 +76,16 @@ pub(crate) trait Fold<Item> {
 
 impl Journal {
     pub fn new(paths: Paths, reading_key: &[u8; 32]) -> Self {
-        Self { paths, key: Zeroizing::new(*reading_key) }
+        Self(Source::Log(paths, Zeroizing::new(*reading_key)))
+    }
+
+    /// Over copies of some records, the oldest first.
+    pub fn of(records: Vec<String>) -> Self {
+        Self(Source::Copies(records.into()))
     }
 
     pub(crate) fn reader(&self, after: Option<u64>) -> Result<Reader, Error> {
-        Ok(Reader::open(&self.paths, &self.key, after)?)
+        Ok(self.0.open(after)?)
     }
 
     /// What precedes a fault in the log is given before the fault is.

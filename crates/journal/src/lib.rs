@@ -15,6 +15,7 @@ mod pairing;
 mod sessions;
 mod sieve;
 mod skim;
+mod source;
 mod story;
 mod time;
 mod trace;

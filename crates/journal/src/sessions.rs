@@ -20,6 +20,8 @@ pub struct Session {
     pub id: String,
     pub process: String,
     pub workspace: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
     pub task: Option<String>,
     pub unattended: bool,
     /// The session that this one served.
@@ -88,7 +90,9 @@ impl Session {
                 unattended,
                 parent,
                 authorised,
+                user,
             } => {
+                self.user = user;
                 (self.id, self.process, self.workspace) = (session, process, workspace);
                 (self.task, self.unattended, self.parent) = (task, unattended, parent);
                 (self.started, self.authorised) =

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Raised with every change to these messages, since a daemon can outlive its binary.
-pub const VERSION: u32 = 5;
+pub const VERSION: u32 = 6;
 
 pub type Key = Zeroizing<[u8; 32]>;
 
@@ -30,6 +30,8 @@ pub struct Hello {
 pub enum Request {
     Status,
     Unlock(Keys),
+    /// The same, for a person who is not at this process's terminal.
+    UnlockFromAfar(Keys),
     /// Shows that a person is here, for this connection and its terminal.
     Prove(Key),
     /// Fails unless this very connection has shown that, since the last lock.
@@ -78,6 +80,15 @@ pub enum Request {
         workspace: PathBuf,
         text: String,
     },
+    /// Answered with the user's key. With `rotates`, the user must exist, and keeps all that is theirs.
+    IssueKey {
+        user: String,
+        rotates: bool,
+    },
+    RemoveUser {
+        user: String,
+    },
+    ListUsers,
     ForgetLogins,
     ForgetHostKey {
         name: String,
@@ -176,6 +187,9 @@ pub enum Failure {
     Refused(String),
     #[error("{0}")]
     Invalid(String),
+    /// It may work later, or at another replica.
+    #[error("{0}")]
+    Unavailable(String),
 }
 
 impl Failure {
@@ -205,6 +219,8 @@ pub struct PolicySource {
 pub struct Status {
     pub pid: Option<u32>,
     pub locked: bool,
+    /// It is `esclusa serve`.
+    pub serves: bool,
     pub sessions: usize,
     pub pending: usize,
     pub log_writable: Option<bool>,

@@ -51,6 +51,9 @@ pub enum Event<'a> {
         /// False if it can do nothing until it is granted [`AUTHORITY`]. Older logs do not say.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         authorised: Option<bool>,
+        /// Whom `esclusa serve` opened it for.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        user: Option<String>,
     },
     SessionEnded {
         session: String,
@@ -109,6 +112,8 @@ pub enum Event<'a> {
     SecretChanged {
         name: String,
         removed: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        user: Option<String>,
     },
     /// A change of passphrase, a backup and the like.
     VaultChanged {

@@ -22,6 +22,7 @@ pub struct Refusal {
 pub enum Code {
     VaultLocked,
     LogUnwritable,
+    StoreUnavailable,
     SessionRevoked,
     AmbiguousRequest,
     ForbiddenAddress,
@@ -66,6 +67,7 @@ impl Code {
             Self::LogUnwritable => {
                 "Ask the person to free disk space and run `esclusa stop`, then start again."
             }
+            Self::StoreUnavailable => "Nothing was sent. Send the same again in a moment.",
             Self::SessionRevoked => "Stop. Only a person can start a new session.",
             Self::AmbiguousRequest => "Send the request again in one plain form.",
             Self::ForbiddenAddress => {

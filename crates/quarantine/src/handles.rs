@@ -32,6 +32,11 @@ pub struct Held {
 }
 
 impl Handles {
+    /// Numbers up to this one may have been given elsewhere.
+    pub fn after(number: u64) -> Self {
+        Self(Shelf { documents: number, values: number, ..Shelf::default() }.into())
+    }
+
     pub fn keep_document(&self, held: Held) -> String {
         let mut shelf = self.0.lock();
         shelf.documents += 1;
@@ -94,7 +99,9 @@ impl Shelf {
             .ok()
             .filter(|it| (1..=given).contains(it) && it.to_string() == number)?;
         let held = self.held.iter().rfind(|(its, _)| its == name).map(|(_, held)| held.clone());
-        Some(held.ok_or_else(|| format!("{name} has made room for newer texts; read it again")))
+        Some(held.ok_or_else(|| {
+            format!("{name} has made room for newer texts, or is at another replica; read it again")
+        }))
     }
 
     fn filled(

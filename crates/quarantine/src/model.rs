@@ -49,6 +49,11 @@ pub async fn ask(
             .as_array()
             .map(|all| all.iter().filter_map(|it| it["text"].as_str()).collect()),
     };
+    // The start of a plan may be a plan too, and another one.
+    if reply["choices"][0]["finish_reason"] == "length" || reply["stop_reason"] == "max_tokens" {
+        let why = format!("{} was cut off; raise `max_tokens` in [model.{role}]", model.name);
+        return Err(fail(Code::ModelFailed, why).await);
+    }
     match words.filter(|_| head.status.is_success()) {
         Some(words) => Ok(words),
         None => {

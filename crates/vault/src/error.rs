@@ -45,6 +45,8 @@ pub enum Error {
     WrongKey(PathBuf),
     #[error("{0} changed after it was opened; lock, unlock and try again")]
     Changed(PathBuf),
+    #[error("{0}")]
+    NotKept(String),
     #[error("the vault would grow beyond 64 MiB; remove something from it first")]
     Full,
     #[error("the system could not {0}; check its free memory and try again")]

@@ -19,6 +19,7 @@ mod ledger;
 mod mark;
 mod recovery;
 mod replace;
+mod sealer;
 mod secret;
 mod seed;
 mod slots;
@@ -33,9 +34,10 @@ pub use keyring::{Opener, open_seed, passphrase_proof, set_passphrase, unwrap_se
 pub use ledger::{Ledger, Ledgers};
 pub use recovery::{RecoveryKey, set_recovery_key};
 pub use replace::{Aside, accept};
+pub use sealer::Sealer;
 pub use secret::Secret;
 pub use seed::Seed;
-pub use vault::Vault;
+pub use vault::{Keeper, Vault};
 
 /// A 256-bit key, wiped on drop.
 pub type Key = zeroize::Zeroizing<[u8; 32]>;

@@ -8,10 +8,26 @@ use crate::contents::Contents;
 use crate::envelope::VAULT;
 use crate::files::WriteLock;
 use crate::mark::Mark;
-use crate::{Error, Key, Secret, cipher};
+use crate::{Error, Key, Ledgers, Sealer, Secret, cipher};
 
 /// A change that returns an error has changed neither this value nor the file.
 pub struct Vault {
+    home: Home,
+    contents: Contents,
+}
+
+/// Stores a vault that has no folder, and seals it.
+pub trait Keeper: Send {
+    /// Fails if someone else has stored it since it was read.
+    fn store(&mut self, plain: &[u8]) -> Result<(), String>;
+}
+
+enum Home {
+    Folder(Folder),
+    Kept(Box<dyn Keeper>),
+}
+
+struct Folder {
     dir: PathBuf,
     key: Key,
     generation: u64,
@@ -19,7 +35,6 @@ pub struct Vault {
     digest: blake3::Hash,
     /// False until the first write to a vault from before there were marks.
     expects_mark: bool,
-    contents: Contents,
 }
 
 impl Vault {
@@ -32,16 +47,31 @@ impl Vault {
         let _ = Mark::check(dir, &key, &body, expects_mark)?.write_if_new(dir, &key);
         contents.set_marked();
         let digest = blake3::hash(&body);
-        Ok(Vault { dir: dir.to_owned(), key, generation, digest, expects_mark, contents })
+        let folder = Folder { dir: dir.to_owned(), key, generation, digest, expects_mark };
+        Ok(Vault { home: Home::Folder(folder), contents })
     }
 
-    pub fn ledgers(&self, folder: &str) -> crate::Ledgers {
-        crate::Ledgers::new(self.dir.join(folder), &self.key)
+    /// `plain` is what the keeper was last given, or nothing.
+    pub fn kept_by(keeper: Box<dyn Keeper>, plain: &[u8]) -> Result<Vault, Error> {
+        let newer = || Error::NotKept("a user's vault is from a newer esclusa; upgrade".into());
+        Ok(Vault { home: Home::Kept(keeper), contents: Contents::decode(plain).ok_or_else(newer)? })
     }
 
-    /// How many changes have been stored since the vault was created.
+    pub fn ledgers(&self, name: &str) -> Option<Ledgers> {
+        self.folder().map(|folder| Ledgers::new(folder.dir.join(name), &folder.key))
+    }
+
+    pub fn sealer(&self) -> Option<Sealer> {
+        self.folder().map(|folder| Sealer::new(&folder.key))
+    }
+
+    /// How many changes have been stored in its folder.
     pub fn generation(&self) -> u64 {
-        self.generation
+        self.folder().map_or(0, |folder| folder.generation)
+    }
+
+    fn folder(&self) -> Option<&Folder> {
+        if let Home::Folder(folder) = &self.home { Some(folder) } else { None }
     }
 
     /// In order of name.
@@ -84,10 +114,16 @@ impl Vault {
             None => table(contents).remove(name),
         };
         let before = put(&mut self.contents, value);
-        self.store().inspect_err(|_| drop(put(&mut self.contents, before)))
+        let stored = match &mut self.home {
+            Home::Folder(folder) => folder.store(&self.contents),
+            Home::Kept(keeper) => keeper.store(&self.contents.encode()).map_err(Error::NotKept),
+        };
+        stored.inspect_err(|_| drop(put(&mut self.contents, before)))
     }
+}
 
-    fn store(&mut self) -> Result<(), Error> {
+impl Folder {
+    fn store(&mut self, contents: &Contents) -> Result<(), Error> {
         let _lock = WriteLock::acquire(&self.dir)?;
         let stored = VAULT.read(&self.dir)?;
         let mark = Mark::check(&self.dir, &self.key, &stored, self.expects_mark)?;
@@ -95,7 +131,7 @@ impl Vault {
             return Err(Error::Changed(VAULT.path(&self.dir)));
         }
         mark.write_if_new(&self.dir, &self.key)?;
-        let body = seal(&self.key, self.generation + 1, &self.contents)?;
+        let body = seal(&self.key, self.generation + 1, contents)?;
         if let Err(error) = VAULT.write(&self.dir, &body) {
             // When only the folder's sync failed, the new file is already in place.
             if VAULT.read(&self.dir).is_ok_and(|found| found == body) {
@@ -114,7 +150,7 @@ impl Vault {
 
 impl fmt::Debug for Vault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Vault").field("generation", &self.generation).finish_non_exhaustive()
+        f.debug_struct("Vault").field("generation", &self.generation()).finish_non_exhaustive()
     }
 }
 

@@ -9,12 +9,31 @@ use esclusa_protocol::{
 };
 
 use super::{Approval, Heard, Shown, Waiting};
-use crate::{Broker, Session, invalid, journal::after, scrub::Sought, spool::PIECE};
+use crate::{
+    Broker, Session, grants::Grants, invalid, journal::after, scrub::Sought, spool::PIECE,
+};
+
+/// All that one answer changes.
+pub(super) struct Settled<'a> {
+    pub id: &'a str,
+    pub answer: Answer,
+    pub grants: Grants,
+    pub approval: Option<Approval>,
+    /// The cards that it makes needless.
+    pub others: Vec<String>,
+}
+
+impl<'a> Settled<'a> {
+    fn new(id: &'a str, answer: Answer) -> Self {
+        Self { id, answer, grants: Grants::default(), approval: None, others: Vec::new() }
+    }
+}
 
 impl Broker {
     pub fn pending(&self) -> Vec<Card> {
         let cards = |session: &Session| {
-            session.desk.lock().cards.iter().map(|waiting| waiting.card.clone()).collect::<Vec<_>>()
+            let desk = session.desk.lock();
+            Vec::from_iter(desk.cards.iter().filter(|it| !it.is_unposted).map(|it| it.card.clone()))
         };
         self.sessions().iter().flat_map(|session| cards(session)).collect()
     }
@@ -27,6 +46,11 @@ impl Broker {
         let bytes = match body.ok_or_else(|| Failure::no_card(id))? {
             Shown::Held(bytes) => {
                 bytes.chunks(PIECE).nth(piece as usize).unwrap_or_default().to_vec()
+            }
+            Shown::Elsewhere => {
+                return Err(invalid(
+                    "this body is over 1 MiB, and only the replica that holds it can show it",
+                ));
             }
             Shown::Spooled(spool) => spool.piece(piece).map_err(invalid)?.to_vec(),
         };
@@ -84,27 +108,18 @@ impl Session {
             answer,
             by: Some(by),
         };
-        let is_this = |waiting: &Waiting| waiting.card.id == id;
-        let mut heard = Heard { card: Some(id.to_owned()), refused: None };
         if !answer.approves() {
             self.journal.note(answered);
-            if answer == Answer::Stop {
-                self.stop_agent("a person denied an action and stopped the agent");
-            }
-            heard.refused =
-                Some(Objection::new(Code::DeniedByPerson, "a person saw this action and said no"));
-            let authorises = self.on_card(id, |waiting| waiting.authorises);
-            self.close_cards(is_this, &heard);
-            if authorises == Some(true) {
-                // Or each of its calls would ask again.
-                self.revoke("a person did not authorise its process");
-            }
-            return Ok(());
+            return match answer {
+                Answer::Stop => self.stop_agent("a person denied an action and stopped the agent"),
+                _ => self.settle(&Settled::new(id, answer)),
+            };
         }
 
         self.journal.commit(answered)?;
         let rules = self.broker.rules();
         let policy = rules.policy.clone();
+        let mut settled = Settled::new(id, answer);
         match (answer, &route) {
             (Answer::Session, _) => {
                 for grant in &grants {
@@ -113,7 +128,7 @@ impl Session {
                         what: rules.redact(grant.target.to_string()),
                         until: Some(after(policy.timers.grant)),
                     })?;
-                    self.grants.add(grant.clone(), &policy);
+                    settled.grants.add(grant.clone(), &policy);
                 }
             }
             (Answer::Always, _) => {
@@ -125,47 +140,64 @@ impl Session {
             }
             _ => {}
         }
-        let mut desk = self.desk.lock();
-        let waiting = desk
-            .cards
-            .iter()
-            .position(is_this)
-            .map(|index| desk.cards.remove(index))
-            .ok_or_else(|| Failure::no_card(id))?;
-        if waiting.doubted.is_some() || !matches!(answer, Answer::Session | Answer::Always) {
-            let Waiting { digest, epoch, .. } = waiting;
-            desk.approvals.push(Approval {
-                server: waiting.server.clone(),
-                card: id.to_owned(),
-                digest,
-                epoch,
-                expiry: after(policy.timers.approval),
-            });
-        }
-        drop(desk);
-        if waiting.authorises {
-            self.announce();
-        }
-        if let Some(flows) = &waiting.doubted {
-            self.reading.memory.write().clear(flows);
-        }
-        if waiting.resumes {
-            self.resume();
-        }
-        self.tell(control::Event::Withdraw(id.to_owned()));
-        waiting.heard.send_replace(heard.clone());
-
-        // Other cards that this answer settles too.
-        let settled = |other: &Waiting| match answer {
-            Answer::Session | Answer::Always => {
+        let widens = matches!(answer, Answer::Session | Answer::Always);
+        let read = |waiting: &mut Waiting| {
+            let Waiting { digest, epoch, .. } = *waiting;
+            let (server, expiry) = (waiting.server.clone(), after(policy.timers.approval));
+            let approval = Approval { server, card: id.to_owned(), digest, epoch, expiry };
+            ((waiting.doubted.is_some() || !widens).then_some(approval), waiting.resumes)
+        };
+        let (approval, resumes) = self.on_card(id, read).ok_or_else(|| Failure::no_card(id))?;
+        let others = self.card_ids(|other| match answer {
+            _ if other.card.id == id => false,
+            _ if widens => {
                 !other.grants.is_empty() && other.grants.iter().all(|grant| grants.contains(grant))
             }
             Answer::Classify(_) => other.route == route,
-            _ => waiting.resumes && other.resumes,
-        };
-        self.close_cards(settled, &heard);
+            _ => resumes && other.resumes,
+        });
+        self.settle(&Settled { approval, others, ..settled })?;
         self.broker.touch();
         Ok(())
+    }
+
+    fn settle(&self, settled: &Settled<'_>) -> Reply<()> {
+        if let Some(shared) = &self.shared {
+            return self.update(shared, |stored| settled.apply(stored));
+        }
+        self.grants.lock().extend(&settled.grants);
+        self.desk.lock().approvals.0.extend(settled.approval.clone());
+        for id in [settled.id].into_iter().chain(settled.others.iter().map(String::as_str)) {
+            self.close_answered(id, settled.answer, settled.id);
+        }
+        Ok(())
+    }
+
+    /// `answered` is the card that the person saw, which may have settled this one too.
+    pub(super) fn close_answered(&self, id: &str, answer: Answer, answered: &str) {
+        let waiting = self.desk.lock().cards.extract_if(.., |it| it.card.id == id).next();
+        let Some(waiting) = waiting else { return };
+        let mut heard = Heard { card: Some(answered.to_owned()), refused: None };
+        if !answer.approves() {
+            heard.refused =
+                Some(Objection::new(Code::DeniedByPerson, "a person saw this action and said no"));
+        } else if id == answered {
+            if waiting.authorises {
+                self.announce();
+            }
+            if let Some(flows) = &waiting.doubted {
+                self.reading.memory.write().clear(flows);
+            }
+            if waiting.resumes && self.is_paused() {
+                self.resume();
+            }
+        }
+        self.tell(control::Event::Withdraw(id.to_owned()));
+        waiting.heard.send_replace(heard);
+        if waiting.authorises && !answer.approves() {
+            // Or each of its calls would ask again.
+            self.revoke("a person did not authorise its process");
+        }
     }
 
     /// Shows a card once more, with why its answer could not be carried out.

@@ -4,23 +4,34 @@ mod answer;
 mod card;
 mod kept;
 mod passkey;
+mod posted;
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 use esclusa_gate::{Flow, Grant, Meaning, Objection, Question, UnlistedRoute};
 use esclusa_protocol::{
-    Action, Body, Card, Class, Code, Digest, Plea, control::Event, record::Origin,
+    Action, Body, Card, Class, Code, Digest, Plea,
+    control::{Event, Reply},
+    record::Origin,
 };
+pub use posted::Posted;
+use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-use crate::{Brief, Session, body::Rest, journal::now, mcp::Changed, rules::Rules, spool::Spool};
+use crate::{
+    Brief, Session, body::Rest, journal::now, mcp::Changed, rules::Rules, spool::Spool,
+    team::store_trouble,
+};
 
 #[derive(Default)]
 pub struct Desk {
     cards: Vec<Waiting>,
-    approvals: Vec<Approval>,
+    approvals: Approvals,
 }
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Approvals(Vec<Approval>);
 
 pub struct Asking<'a> {
     pub id: &'a str,
@@ -42,11 +53,13 @@ pub struct Heard {
 }
 
 /// A card stays when its caller leaves, so that a retry can spend the answer.
+#[derive(Serialize, Deserialize)]
 pub struct Waiting {
     pub epoch: u64,
     card: Card,
     digest: Digest,
     grants: Vec<Grant>,
+    #[serde(skip)]
     route: Option<UnlistedRoute>,
     /// The MCP server that it is about.
     server: Option<String>,
@@ -56,18 +69,27 @@ pub struct Waiting {
     doubted: Option<Vec<Flow>>,
     /// Of the challenge that a passkey may still answer.
     nonce: Option<Digest>,
+    #[serde(skip)]
     body: Shown,
+    #[serde(skip)]
     heard: watch::Sender<Heard>,
+    /// Its session is shared, and the store does not have it yet.
+    #[serde(skip)]
+    is_unposted: bool,
 }
 
 /// The body, for a person who wants all of it.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 enum Shown {
     Held(Bytes),
     Spooled(Arc<Spool>),
+    /// Only the replica that was sent it has it.
+    #[default]
+    Elsewhere,
 }
 
 /// A yes to exactly these bytes, in this session, under these rules, until then.
+#[derive(Clone, Serialize, Deserialize)]
 struct Approval {
     card: String,
     server: Option<String>,
@@ -76,21 +98,33 @@ struct Approval {
     expiry: u64,
 }
 
-impl Desk {
+impl Approvals {
     /// Returns the card's id.
-    pub fn spend(&mut self, digest: Digest, epoch: u64) -> Option<String> {
-        self.approvals.retain(|approval| approval.epoch >= epoch && now() < approval.expiry);
-        let index = self
-            .approvals
-            .iter()
-            .position(|approval| (approval.digest, approval.epoch) == (digest, epoch))?;
-        Some(self.approvals.swap_remove(index).card)
+    fn spend(&mut self, digest: Digest, epoch: u64) -> Option<String> {
+        self.0.retain(|approval| approval.epoch >= epoch && now() < approval.expiry);
+        let index = self.0.iter().position(|it| (it.digest, it.epoch) == (digest, epoch))?;
+        Some(self.0.swap_remove(index).card)
+    }
+
+    fn forget(&mut self, server: &str) {
+        self.0.retain(|approval| approval.server.as_deref() != Some(server));
     }
 }
 
 impl Session {
+    /// Of all who try, at any replica, one gets the card's id.
+    pub(crate) fn spend_approval(&self, digest: Digest, epoch: u64) -> Option<String> {
+        match &self.shared {
+            Some(shared) => self.update(shared, |it| Ok(it.approvals.spend(digest, epoch))).ok()?,
+            None => self.desk.lock().approvals.spend(digest, epoch),
+        }
+    }
+
     pub(crate) fn ask(&self, asking: &Asking<'_>) -> impl Future<Output = Heard> + use<> {
-        let listening = self.put_on_desk(asking);
+        let listening = self.put_on_desk(asking).and_then(|(card, heard)| {
+            let unposted = |why| Heard { card: None, refused: Some(store_trouble(why)) };
+            self.post(&card).map_err(unposted).map(|()| (card, heard))
+        });
         let waiting = asking.brief.map(|brief| brief.waiting.clone());
         async move {
             match listening {
@@ -155,6 +189,7 @@ impl Session {
             nonce: None,
             body,
             heard,
+            is_unposted: self.shared.is_some(),
         });
         self.notify();
         Ok((asking.id.to_owned(), listening))
@@ -180,9 +215,22 @@ impl Session {
     }
 
     /// They were about definitions that the server has since changed.
-    pub(crate) fn forget_answers_about(&self, server: &str) {
-        self.desk.lock().approvals.retain(|approval| approval.server.as_deref() != Some(server));
-        self.withdraw_cards(|waiting| waiting.server.as_deref() == Some(server));
+    pub(crate) fn forget_answers_about(&self, server: &str) -> Reply<()> {
+        let is_about = |waiting: &Waiting| waiting.server.as_deref() == Some(server);
+        let cards = self.card_ids(is_about);
+        self.desk.lock().approvals.forget(server);
+        self.withdraw_cards(is_about);
+        self.shared.iter().try_for_each(|shared| {
+            self.update(shared, |stored| {
+                stored.approvals.forget(server);
+                stored.cards.retain(|posted| !cards.contains(&posted.id));
+                Ok(())
+            })
+        })
+    }
+
+    fn card_ids(&self, which: impl Fn(&Waiting) -> bool) -> Vec<String> {
+        self.desk.lock().cards.iter().filter(|it| which(it)).map(|it| it.card.id.clone()).collect()
     }
 
     /// This session or one of its helpers, whichever waits for this card.

@@ -3,17 +3,18 @@
 use std::collections::HashMap;
 
 use esclusa_protocol::memory::{Claim, Trust};
-use esclusa_vault::{Ledger, Ledgers};
 
+use super::pages::Pages;
 use crate::journal::now;
 
-const MOST_CLAIMS: usize = 200_000;
 const MOST_BYTES: usize = 96 << 20;
+/// What a claim takes beside its texts.
+const OVERHEAD: usize = 160;
 /// Of a word, so that most of its forms find one another.
 const STEM: usize = 6;
 
 pub struct Book {
-    ledger: Ledger,
+    pub pages: Box<dyn Pages>,
     /// The oldest first.
     claims: Vec<Claim>,
     bytes: usize,
@@ -22,16 +23,10 @@ pub struct Book {
 }
 
 impl Book {
-    pub fn open(ledgers: &Ledgers, project: &str) -> Result<Self, String> {
-        let (ledger, entries) =
-            ledgers.open(project.as_bytes()).map_err(|error| error.to_string())?;
-        let (claims, bytes, by_word, by_text) = Default::default();
-        let mut book = Self { ledger, claims, bytes, by_word, by_text };
-        for entry in entries {
-            let claim = serde_json::from_slice(&entry)
-                .map_err(|_| "a claim is from a newer esclusa; upgrade")?;
-            book.index(claim, entry.len());
-        }
+    pub fn open(mut pages: Box<dyn Pages>) -> Result<Self, String> {
+        let (stored, (claims, bytes, by_word, by_text)) = (pages.read()?, Default::default());
+        let mut book = Self { pages, claims, bytes, by_word, by_text };
+        stored.into_iter().for_each(|claim| book.index(claim));
         if book.alive().count() < book.claims.len() {
             book.replace(book.alive().cloned().collect())?;
         }
@@ -52,21 +47,19 @@ impl Book {
         if let Some(same) = same.filter(|it| now() < it.expires_at) {
             return Ok(same.clone());
         }
-        if self.claims.len() >= MOST_CLAIMS || self.bytes >= MOST_BYTES {
+        if self.claims.len() >= self.pages.most_claims() || self.bytes >= MOST_BYTES {
             return Err("this project's memory is full; a person can make room with `esclusa memory forget`".into());
         }
-        let entry = json(&claim);
-        self.ledger.append(&entry).map_err(|error| error.to_string())?;
-        self.index(claim.clone(), entry.len());
+        self.pages.add(&claim)?;
+        self.index(claim.clone());
         Ok(claim)
     }
 
     /// What is left out is gone from the file.
     pub fn replace(&mut self, claims: Vec<Claim>) -> Result<(), String> {
-        let entries: Vec<_> = claims.iter().map(json).collect();
-        self.ledger.rewrite(&entries).map_err(|error| error.to_string())?;
+        self.pages.replace(&self.claims, &claims)?;
         (self.claims, self.bytes, self.by_word, self.by_text) = Default::default();
-        claims.into_iter().zip(entries).for_each(|(claim, entry)| self.index(claim, entry.len()));
+        claims.into_iter().for_each(|claim| self.index(claim));
         Ok(())
     }
 
@@ -89,19 +82,16 @@ impl Book {
         best.into_iter().map(|(_, claim)| claim.clone()).collect()
     }
 
-    fn index(&mut self, claim: Claim, bytes: usize) {
+    fn index(&mut self, claim: Claim) {
         let at = self.claims.len() as u32;
         words(&claim.claim)
             .into_iter()
             .for_each(|word| self.by_word.entry(word).or_default().push(at));
         self.by_text.insert(blake3::hash(claim.claim.as_bytes()), at);
-        self.bytes += bytes;
+        self.bytes +=
+            OVERHEAD + claim.claim.len() + claim.source.iter().map(String::len).sum::<usize>();
         self.claims.push(claim);
     }
-}
-
-fn json(claim: &Claim) -> Vec<u8> {
-    serde_json::to_vec(claim).unwrap_or_default()
 }
 
 /// Each once. Where a script has no spaces, each sign is a word.

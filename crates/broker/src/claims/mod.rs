@@ -2,6 +2,7 @@
 //! trusted and how long it lasts are set here.
 
 mod book;
+mod pages;
 mod review;
 
 use std::{
@@ -49,10 +50,12 @@ impl Broker {
         project: &str,
         work: impl FnOnce(&mut Book) -> Result<T, String>,
     ) -> Result<T, String> {
-        let ledgers =
-            self.with_vault(|vault| Ok(vault.ledgers("memory"))).map_err(|why| why.to_string())?;
+        let library = self.library().map_err(|why| why.to_string())?;
         let mut books = self.books.0.lock();
-        let mut book = books.remove(project).map_or_else(|| Book::open(&ledgers, project), Ok)?;
+        let mut book = match books.remove(project) {
+            Some(book) if book.pages.is_current()? => book,
+            _ => Book::open(library.pages(project))?,
+        };
         let done = work(&mut book);
         // A lock may have come since, and after a failed write only the file knows what it holds.
         if self.rules().keys.is_some() && done.is_ok() {

@@ -73,10 +73,10 @@ impl Broker {
     }
 
     fn projects(&self, selection: &Selection) -> Reply<Vec<String>> {
-        let ledgers = self.with_vault(|vault| Ok(vault.ledgers("memory")))?;
+        let library = self.library()?;
         Ok(match &selection.project {
             Some(project) => vec![project.to_string_lossy().into()],
-            None => ledgers.names().into_iter().flat_map(String::from_utf8).collect(),
+            None => library.projects().map_err(invalid)?,
         })
     }
 }

@@ -107,6 +107,12 @@ impl Live {
                 let lines = Lines::new(from, to, move || Some(payer.room()), look);
                 (listener.serve_with_lifecycle(lines, mode).await, Some(helper))
             }
+            Reached::Application => {
+                return Err(Objection::new(
+                    Code::DeniedRoute,
+                    "only the application runs these tools",
+                ));
+            }
             Reached::Http { url, .. } => {
                 let transport = http::transport(session, url, is_forgotten.clone());
                 (listener.serve_with_lifecycle(transport, mode).await, None)

@@ -1,5 +1,6 @@
 //! Other MCP servers, as one client of the gateway uses them.
 
+mod application;
 mod connect;
 mod http;
 mod lines;
@@ -8,6 +9,7 @@ mod pins;
 
 use std::sync::{Arc, Weak};
 
+pub use application::Lent;
 use connect::{Live, Peer};
 use esclusa_gate::{Objection, policy::Reached};
 use esclusa_protocol::{Action, Body, Code, McpRequest, Refusal};

@@ -27,6 +27,10 @@ pub const DESKTOP_VARIABLES: [&str; 2] = ["DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTI
 impl Session {
     /// For a session that has just put a card on its desk.
     pub(crate) fn notify(&self) {
+        // The policy's notifiers are the operator's, and a user's cards are not.
+        if self.shared.is_some() {
+            return;
+        }
         let this = self.broker.sessions().into_iter().find(|session| session.id() == self.id());
         if let Some(this) = this.filter(|_| !self.is_notifying.swap(true, Ordering::SeqCst))
             && thread::Builder::new().spawn(move || this.notify_of_each_card()).is_err()

@@ -29,6 +29,7 @@ const PATIENCE: Duration = Duration::from_mins(2);
 const GLANCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 10_000_000 };
 
 /// Where a person typed `run`.
+#[derive(Default)]
 pub struct Surroundings {
     pub environment: BTreeMap<String, String>,
     /// What that session's agent can write.

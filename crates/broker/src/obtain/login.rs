@@ -14,9 +14,9 @@ use http::{Request, Response, StatusCode, Uri};
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use oauth2::{
-    AuthUrl, AuthorizationCode, CsrfToken, DeviceAuthorizationUrl, PkceCodeChallenge, RedirectUrl,
-    StandardDeviceAuthorizationResponse, TokenResponse, basic::BasicTokenResponse,
-    url::form_urlencoded,
+    AuthUrl, AuthorizationCode, CsrfToken, DeviceAuthorizationUrl, PkceCodeChallenge,
+    PkceCodeVerifier, RedirectUrl, StandardDeviceAuthorizationResponse, TokenResponse,
+    basic::BasicTokenResponse, url::form_urlencoded,
 };
 use tokio::sync::mpsc;
 
@@ -61,7 +61,15 @@ impl Broker {
             Flow::Device { device_url } => errand.on_device(oauth, device_url, &visitor),
             Flow::ClientCredentials | Flow::RefreshToken => return Err(none()),
         };
-        let issued = issued.map_err(|why| Failure::Refused(rules.redact(why.reason)))?;
+        self.keep_login(name, issued)
+    }
+
+    pub(super) fn keep_login(
+        &self,
+        name: &str,
+        issued: Result<BasicTokenResponse, Objection>,
+    ) -> Reply<()> {
+        let issued = issued.map_err(|why| Failure::Refused(self.rules().redact(why.reason)))?;
         let secret = issued
             .refresh_token()
             .map_or_else(|| SoleAccessToken::entry(&issued), |token| token.secret().clone());
@@ -85,21 +93,47 @@ impl Errand<'_> {
         };
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(busy)?;
         let back = format!("http://{}/callback", listener.local_addr().map_err(busy)?);
+        let (url, state, verifier) = self.authorize(oauth, authorize_url, &back)?;
+        (visitor.tell)(LoginPrompt { url, code: None });
+
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let answer = runtime
+            .and_then(|runtime| runtime.block_on(await_browser(listener, &state, visitor)))
+            .map_err(unavailable)?;
+        self.redeem(oauth, issuer, &back, verifier, answer)
+    }
+
+    /// The URL for the browser, with its `state` and the verifier of its challenge.
+    pub(super) fn authorize(
+        &self,
+        oauth: &OAuth,
+        authorize_url: &Uri,
+        back: &str,
+    ) -> Result<(String, String, String), Objection> {
         let client = self
             .client(oauth)?
             .set_auth_uri(AuthUrl::new(authorize_url.to_string()).map_err(unavailable)?)
-            .set_redirect_uri(RedirectUrl::new(back).map_err(unavailable)?);
+            .set_redirect_uri(RedirectUrl::new(back.into()).map_err(unavailable)?);
         let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
         let request = client.authorize_url(CsrfToken::new_random).add_scopes(scopes(oauth));
         let request =
             parameters(oauth).fold(request, |it, (name, value)| it.add_extra_param(name, value));
         let (url, state) = request.set_pkce_challenge(challenge).url();
-        (visitor.tell)(LoginPrompt { url: url.into(), code: None });
+        Ok((url.into(), state.into_secret(), verifier.into_secret()))
+    }
 
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let mut answer = runtime
-            .and_then(|runtime| runtime.block_on(await_browser(listener, state.secret(), visitor)))
-            .map_err(unavailable)?;
+    /// `answer` is the query that the browser came back with.
+    pub(super) fn redeem(
+        &self,
+        oauth: &OAuth,
+        issuer: Option<&Issuer>,
+        back: &str,
+        verifier: String,
+        mut answer: HashMap<String, String>,
+    ) -> Result<BasicTokenResponse, Objection> {
+        let client = self
+            .client(oauth)?
+            .set_redirect_uri(RedirectUrl::new(back.into()).map_err(unavailable)?);
         // Otherwise one provider could have another's code sent to its own token endpoint.
         if let Some(Issuer { name, required }) = issuer
             && answer.get("iss").map_or(*required, |given| given != name)
@@ -115,8 +149,9 @@ impl Errand<'_> {
             ))
         })?;
         let courier = self.courier(&oauth.token_url)?;
-        let request =
-            client.exchange_code(AuthorizationCode::new(code)).set_pkce_verifier(verifier);
+        let request = client
+            .exchange_code(AuthorizationCode::new(code))
+            .set_pkce_verifier(PkceCodeVerifier::new(verifier));
         let request =
             resource(oauth).fold(request, |it, (name, value)| it.add_extra_param(name, value));
         request.request(&|request| call(&courier, request)).map_err(|error| self.refused(error))

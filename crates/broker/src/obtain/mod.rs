@@ -1,6 +1,7 @@
 //! Gets what a credential sends when the vault does not hold it: a command's output, or a token.
 
 mod command;
+mod connect;
 mod discovery;
 mod github;
 mod lease;
@@ -12,6 +13,7 @@ mod registration;
 use std::{sync::Arc, thread, time::Duration};
 
 pub(crate) use command::{Surroundings, is_under, output_of, prepare};
+pub(crate) use connect::in_a_browser;
 use esclusa_gate::{
     Objection,
     policy::{Credential, Source},
@@ -66,6 +68,11 @@ impl Session {
 
 impl Errand<'_> {
     fn renew(&self, surroundings: &Surroundings) -> Result<Fresh, Objection> {
+        let rotates = matches!(self.credential.source, Source::OAuth(_));
+        let _turn = rotates
+            .then(|| self.broker.take_turn(&self.credential.name))
+            .transpose()
+            .map_err(unavailable)?;
         let secret = match &self.credential.command {
             Some(command) => self.run(command, surroundings)?,
             None => Fresh { value: self.stored(&self.credential.name)?, life: Duration::MAX },

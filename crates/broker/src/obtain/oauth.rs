@@ -101,7 +101,11 @@ impl Errand<'_> {
                 if plain(vault, name) == Some(stored) {
                     vault.set_secret(name, Secret::new(next.clone())).map_err(invalid)?;
                     self.broker.leases.remember(name, stored);
-                    self.broker.note(Event::SecretChanged { name: name.clone(), removed: false });
+                    self.broker.note(Event::SecretChanged {
+                        name: name.clone(),
+                        removed: false,
+                        user: self.broker.user(),
+                    });
                 }
                 Ok(())
             });

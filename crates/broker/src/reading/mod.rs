@@ -18,6 +18,7 @@ use esclusa_protocol::{
 };
 use parking_lot::{Mutex, RwLock};
 pub use reader::Reader;
+pub use reveal::reveal;
 
 use crate::{Session, journal::now};
 

@@ -8,7 +8,7 @@ use esclusa_protocol::record;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
-use crate::Session;
+use crate::{Ends, Session};
 
 const LONGEST_VALUE: usize = 300;
 const LONGEST_PASSAGE: usize = 1200;
@@ -16,18 +16,26 @@ const LONGEST_PASSAGE: usize = 1200;
 /// Each may take much memory.
 static PARSERS: Semaphore = Semaphore::const_new(4);
 
+pub async fn reveal(
+    ends: &dyn Ends,
+    document: Vec<u8>,
+    media_type: &str,
+) -> Result<Revealed, String> {
+    let _turn = PARSERS.acquire().await;
+    let mut child = ends.start_reveal(media_type).map_err(|error| error.to_string())?;
+    let work = move || {
+        // If it ends without reading, its own words say why.
+        let _ = child.stdin.take().map(|mut input| input.write_all(&document));
+        let output = child.wait_with_output().map_err(|error| error.to_string())?;
+        let last_words = || String::from_utf8_lossy(&output.stderr).trim().to_owned();
+        serde_json::from_slice(&output.stdout).map_err(|_| last_words())
+    };
+    tokio::task::spawn_blocking(work).await.map_err(|error| error.to_string())?
+}
+
 impl Session {
     pub async fn reveal(&self, document: Vec<u8>, media_type: &str) -> Result<Revealed, String> {
-        let _turn = PARSERS.acquire().await;
-        let mut child = self.ends.start_reveal(media_type).map_err(|error| error.to_string())?;
-        let work = move || {
-            // If it ends without reading, its own words say why.
-            let _ = child.stdin.take().map(|mut input| input.write_all(&document));
-            let output = child.wait_with_output().map_err(|error| error.to_string())?;
-            let last_words = || String::from_utf8_lossy(&output.stderr).trim().to_owned();
-            serde_json::from_slice(&output.stdout).map_err(|_| last_words())
-        };
-        tokio::task::spawn_blocking(work).await.map_err(|error| error.to_string())?
+        reveal(&*self.ends, document, media_type).await
     }
 
     /// For a card and a record: each with how it was hidden from people.

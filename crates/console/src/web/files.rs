@@ -8,7 +8,7 @@ const FILES: &[(&str, &str)] = files! {
     "index.html" "icon.svg" "base.css" "frame.css" "views.css" "journal.css"
     "main.js" "api.js" "dom.js" "text.js" "passkey.js"
     "cards.js" "card.js" "answers.js" "secret.js" "sessions.js" "journal.js" "trace.js" "credentials.js" "log.js"
-    "memory.js"
+    "memory.js" "accounts.js" "provider.js"
 };
 
 /// Its media type and its text.

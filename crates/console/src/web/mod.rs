@@ -3,7 +3,9 @@
 mod api;
 mod files;
 mod logins;
+mod owner;
 mod shown;
+mod users;
 
 use std::sync::Arc;
 
@@ -12,10 +14,9 @@ use esclusa_protocol::control::Failure;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode, header};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use zeroize::Zeroizing;
 
-use crate::Gateway;
-use logins::Logins;
+use crate::{Gateway, Users};
+use owner::Owner;
 
 const GUARDS: [(&str, &str); 7] = [
     (
@@ -33,30 +34,35 @@ const GUARDS: [(&str, &str); 7] = [
 ];
 
 pub struct Site {
-    gateway: Arc<dyn Gateway>,
-    log: Paths,
-    host: String,
-    logins: Logins,
+    origin: String,
+    audience: Audience,
+}
+
+enum Audience {
+    Owner(Owner),
+    Users(Arc<dyn Users>),
 }
 
 /// Why a request was not carried out.
 struct Problem(StatusCode, String);
-
-#[derive(Deserialize)]
-struct SignIn {
-    passphrase: Zeroizing<String>,
-}
 
 impl Site {
     /// The most that a request may carry.
     pub const LONGEST_BODY: usize = 256 << 10;
 
     pub fn new(gateway: Arc<dyn Gateway>, log: Paths, port: u16) -> Self {
-        Self { gateway, log, host: format!("localhost:{port}"), logins: Logins::default() }
+        Self {
+            origin: format!("http://localhost:{port}"),
+            audience: Audience::Owner(Owner::new(gateway, log)),
+        }
     }
 
-    pub fn origin(&self) -> String {
-        format!("http://{}", self.host)
+    pub fn for_users(users: Arc<dyn Users>, origin: String) -> Self {
+        Self { origin, audience: Audience::Users(users) }
+    }
+
+    pub fn origin(&self) -> &str {
+        &self.origin
     }
 
     /// It may wait for the daemon. The body is `None` if it was too long, or broke off.
@@ -74,42 +80,36 @@ impl Site {
 
     /// Drops the logins that have ended, and with them the key that reads the log.
     pub fn sweep(&self) {
-        self.logins.sweep();
+        if let Audience::Owner(owner) = &self.audience {
+            owner.logins.sweep();
+        }
     }
 
     fn route(&self, request: &Request<Option<Vec<u8>>>) -> Result<Response<Vec<u8>>, Problem> {
         let (headers, path) = (request.headers(), request.uri().path());
         let elsewhere = |status| Problem(status, format!("the console is at {}", self.origin()));
-        if only(headers, header::HOST) != Some(&self.host) || request.uri().authority().is_some() {
+        if only(headers, header::HOST) != self.origin.split_once("://").map(|(_, host)| host)
+            || request.uri().authority().is_some()
+        {
             return Err(elsewhere(StatusCode::MISDIRECTED_REQUEST));
         }
         if request.method() == Method::GET {
             let (kind, text) = files::find(path).ok_or_else(|| elsewhere(StatusCode::NOT_FOUND))?;
             return Ok(response(kind, text.into()));
         }
-        if request.method() != Method::POST || only(headers, header::ORIGIN) != Some(&self.origin())
-        {
+        if request.method() != Method::POST || only(headers, header::ORIGIN) != Some(&self.origin) {
             return Err(elsewhere(StatusCode::FORBIDDEN));
         }
         let too_long = || Problem(StatusCode::PAYLOAD_TOO_LARGE, "that is over 256 KiB".into());
         let body = request.body().as_deref().ok_or_else(too_long)?;
-        match path {
-            "/sign-in" => {
-                let SignIn { passphrase } = parse(body)?;
-                let person = self.logins.check(&*self.gateway, &passphrase)?;
-                Ok(json_response(json!({ "token": self.logins.admit(person, &self.log)? })))
-            }
-            "/api" => {
-                // No cookie: a browser would send it to every port of localhost.
-                let token = only(headers, header::AUTHORIZATION).unwrap_or_default();
-                let login = self.logins.find(token.trim_start_matches("Bearer "))?;
-                let reply = self.call(&login, parse(body)?);
-                // What a long wait brought back is not for someone who has since been signed out.
-                login.stands()?;
-                reply.map(json_response)
-            }
-            _ => Err(elsewhere(StatusCode::NOT_FOUND)),
-        }
+        // No cookie: a browser would send it to every port of the host.
+        let token =
+            only(headers, header::AUTHORIZATION).unwrap_or_default().trim_start_matches("Bearer ");
+        let reply = match &self.audience {
+            Audience::Owner(owner) => owner.answer(path, token, body)?,
+            Audience::Users(users) => users::answer(&**users, &self.origin, path, token, body)?,
+        };
+        reply.map(json_response).ok_or_else(|| elsewhere(StatusCode::NOT_FOUND))
     }
 }
 
@@ -141,7 +141,7 @@ impl Problem {
     }
 
     fn signed_out() -> Self {
-        Self(StatusCode::UNAUTHORIZED, "sign in with the passphrase".into())
+        Self(StatusCode::UNAUTHORIZED, "sign in first".into())
     }
 }
 
@@ -151,6 +151,7 @@ impl From<Failure> for Problem {
             Failure::Locked | Failure::NeedsProof => Self::signed_out(),
             Failure::Refused(why) => Self(StatusCode::FORBIDDEN, why),
             Failure::Invalid(why) => Self::invalid(why),
+            Failure::Unavailable(why) => Self(StatusCode::SERVICE_UNAVAILABLE, why),
         }
     }
 }

@@ -7,11 +7,12 @@ use std::{
 };
 
 use esclusa_broker::{Session, Waiting};
+use esclusa_protocol::{Refusal, inside::Label};
 use futures_util::future::BoxFuture;
 use rmcp::{
     ErrorData, RoleServer,
-    model::{CallToolResult, ProgressNotificationParam},
-    service::RequestContext,
+    model::{CallToolResult, ProgressNotificationParam, ProgressToken},
+    service::{Peer, RequestContext},
 };
 use tokio::sync::{Mutex, mpsc};
 use tokio_util::sync::CancellationToken;
@@ -20,6 +21,29 @@ const BETWEEN_REPORTS: Duration = Duration::from_secs(5);
 const GLANCE: Duration = Duration::from_millis(250);
 
 pub type Outcome = Result<CallToolResult, ErrorData>;
+type Work = BoxFuture<'static, Result<Outcome, Refusal>>;
+
+/// Whoever waits for a call, by MCP or by the HTTP API.
+#[derive(Default)]
+pub struct Caller {
+    pub label: Option<Label>,
+    pub left: CancellationToken,
+    progress: Option<(Peer<RoleServer>, ProgressToken)>,
+}
+
+/// Why a call has no outcome to show.
+#[derive(Clone)]
+pub enum Halt {
+    Refused(Refusal),
+    Pending { id: String, card: String },
+}
+
+impl Caller {
+    pub fn of(context: &RequestContext<RoleServer>) -> Self {
+        let progress = context.meta.get_progress_token().map(|token| (context.peer.clone(), token));
+        Self { label: super::labels::given(context), left: context.ct.clone(), progress }
+    }
+}
 
 pub struct Call {
     waiting: Waiting,
@@ -29,7 +53,7 @@ pub struct Call {
 }
 
 struct State {
-    work: Result<Outcome, BoxFuture<'static, Outcome>>,
+    work: Result<Result<Outcome, Refusal>, Work>,
     progress: mpsc::Receiver<ProgressNotificationParam>,
 }
 
@@ -48,7 +72,7 @@ impl Call {
         waiting: Waiting,
         helper: Option<String>,
         progress: mpsc::Receiver<ProgressNotificationParam>,
-        work: BoxFuture<'static, Outcome>,
+        work: Work,
     ) -> Self {
         Self { waiting, helper, state: State { work: Err(work), progress }.into() }
     }
@@ -57,7 +81,7 @@ impl Call {
     pub fn leave(&self) -> bool {
         let Ok(mut state) = self.state.try_lock() else { return false };
         if state.work.is_err() && self.waiting.card().is_none() {
-            state.work = Ok(Err(cancelled()));
+            state.work = Ok(Ok(Err(cancelled())));
         }
         true
     }
@@ -66,12 +90,11 @@ impl Call {
     pub async fn drive(
         &self,
         session: &Session,
-        context: &RequestContext<RoleServer>,
+        caller: &Caller,
         hung_up: &CancellationToken,
         on_card: impl Fn(),
-    ) -> Result<Outcome, Pause> {
-        let (start, wait, token) =
-            (Instant::now(), session.policy().0.timers.mcp_wait, context.meta.get_progress_token());
+    ) -> Result<Result<Outcome, Refusal>, Pause> {
+        let (start, wait) = (Instant::now(), session.policy().0.timers.mcp_wait);
         let State { work, progress } = &mut *self.state.lock().await;
         let (mut reports, mut reached) = (0, f64::MIN);
         let mut report = async |mut step: ProgressNotificationParam| {
@@ -79,9 +102,10 @@ impl Call {
                 step.message = None;
             }
             // A client takes only progress that grows.
-            if let Some(token) = token.clone().filter(|_| step.progress > reached) {
+            if let Some((peer, token)) = caller.progress.clone().filter(|_| step.progress > reached)
+            {
                 (reached, step.progress_token) = (step.progress, token);
-                let _ = context.peer.notify_progress(step).await;
+                let _ = peer.notify_progress(step).await;
             }
         };
         let card = || self.waiting.card().or_else(|| session.card_of_helper(self.helper.as_ref()?));
@@ -107,9 +131,9 @@ impl Call {
                         report(step).await;
                     }
                 }
-                () = tokio::time::sleep(GLANCE) => match (card().inspect(|_| on_card()), &token) {
+                () = tokio::time::sleep(GLANCE) => match (card().inspect(|_| on_card()), &caller.progress) {
                     (Some(card), _) if start.elapsed() >= wait => return Err(Pause::Card(card)),
-                    (Some(card), Some(token)) if start.elapsed() >= BETWEEN_REPORTS * reports => {
+                    (Some(card), Some((_, token))) if start.elapsed() >= BETWEEN_REPORTS * reports => {
                         reports += 1;
                         let step = ProgressNotificationParam::new(token.clone(), f64::from(reports) / 1000.0);
                         report(step.with_message(format!("waiting for a person to answer card {card}"))).await;

@@ -2,20 +2,16 @@
 
 use std::sync::Arc;
 
-use esclusa_broker::{Session, Waiting, helper_name};
+use esclusa_broker::{Charge, Session, Waiting, helper_name};
 use esclusa_gate::Handling;
 use esclusa_protocol::{Refusal, inside::Label};
-use rmcp::{
-    ErrorData, RoleServer,
-    model::{CallToolResult, JsonObject},
-    service::RequestContext,
-};
+use rmcp::{ErrorData, model::JsonObject};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::{
     Client,
-    call::{Call, Outcome},
+    call::{Call, Caller, Halt, Outcome},
     labels, quarantine, relay, tools,
 };
 
@@ -24,8 +20,23 @@ const PROGRESS_AHEAD: usize = 64;
 const CALL_BYTES: usize = 32 << 10;
 const VALUE_BYTES: usize = 64;
 
-fn refused(refusal: Refusal) -> Outcome {
-    Ok(CallToolResult::structured_error(json!(refusal)))
+/// The same for an identical call.
+pub fn key_of(mut call: Value) -> blake3::Hash {
+    call.sort_all_objects();
+    blake3::hash(call.to_string().as_bytes())
+}
+
+/// For what a call holds while it waits.
+pub async fn charge(
+    session: &Session,
+    name: &str,
+    arguments: &JsonObject,
+) -> Result<Charge, Refusal> {
+    let mut charge = session.room();
+    match charge.add(CALL_BYTES + weight(arguments)) {
+        Ok(()) => Ok(charge),
+        Err(why) => Err(session.refuse("MCP", format!("mcp:{name}"), why).await),
+    }
 }
 
 fn weight(fields: &JsonObject) -> usize {
@@ -46,28 +57,21 @@ impl Client {
         &self,
         name: &str,
         arguments: JsonObject,
-        context: &RequestContext<RoleServer>,
-    ) -> Outcome {
-        let session = match self.session() {
-            Ok(session) => session,
-            Err(refusal) => return refused(refusal),
-        };
-        let key = || {
-            let mut call = json!([name, arguments]);
-            call.sort_all_objects();
-            blake3::hash(call.to_string().as_bytes())
-        };
+        caller: &mut Caller,
+    ) -> Result<Outcome, Halt> {
+        let session = self.session().map_err(Halt::Refused)?;
+        let key = || key_of(json!([name, arguments]));
         let call = if name == tools::AWAIT_APPROVAL {
             self.awaited(&session, json!(arguments)).await
         } else if let Some(call) = self.pending.by_key(key) {
             Ok(call)
         } else {
-            self.begin(&session, name, arguments.clone(), labels::given(context)).await?
+            match self.begin(&session, name, arguments.clone(), caller.label.take()).await {
+                Ok(call) => call,
+                Err(error) => return Ok(Err(error)),
+            }
         };
-        match call {
-            Ok(call) => self.pending.attend(call, key, &session, context).await,
-            Err(refusal) => refused(refusal),
-        }
+        self.pending.attend(call.map_err(Halt::Refused)?, key, &session, caller).await
     }
 
     async fn awaited(&self, session: &Session, arguments: Value) -> Result<Arc<Call>, Refusal> {
@@ -151,10 +155,10 @@ impl Client {
             let refusal = tools::invalid(session, name, "there is no such tool").await;
             return Err(ErrorData::invalid_params(refusal.reason, None));
         }
-        let mut charge = session.room();
-        if let Err(why) = charge.add(CALL_BYTES + weight(&arguments)) {
-            return Ok(Err(session.refuse("MCP", format!("mcp:{name}"), why).await));
-        }
+        let charge = match charge(session, name, &arguments).await {
+            Ok(charge) => charge,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
         let helper = upstream.as_ref().map(|it| helper_name(&it.name));
         let helper = helper.or_else(|| (name == tools::GIT_PUSH).then(|| name.to_owned()));
         let (handles, (progress, reports)) = (self.handles.clone(), mpsc::channel(PROGRESS_AHEAD));
@@ -170,8 +174,10 @@ impl Client {
                     .map(Ok),
             };
             match quarantine::seal(outcome, &handles, &session, &waits) {
-                Ok(Ok(result)) if is_plans => Ok(labels::attach(result, &session, &name, &waits)),
-                outcome => outcome.unwrap_or_else(refused),
+                Ok(Ok(result)) if is_plans => {
+                    Ok(Ok(labels::attach(result, &session, &name, &waits)))
+                }
+                outcome => outcome,
             }
         };
         Ok(Ok(Arc::new(Call::new(waiting, helper, reports, Box::pin(work)))))

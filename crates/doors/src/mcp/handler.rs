@@ -18,9 +18,16 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio::sync::broadcast::{self, error::RecvError};
 
-use super::{Client, call::cancelled, labels, names, relay::LIST_WAIT, tools};
+use super::{
+    Client,
+    call::{Caller, Halt, cancelled},
+    labels, names,
+    relay::LIST_WAIT,
+    tools,
+};
 
 const INSTRUCTIONS: &str = "These tools act with the person's credentials, which you never see. Some calls wait for the person's approval. If one is denied, do not look for another way; if one is pending, tell the person and call await_approval.";
+const WHILE_PENDING: &str = "It waits for a person. Tell them to answer this card (`esclusa pending`), then call await_approval with this id.";
 const REVISIONS: [ProtocolVersion; 3] =
     [ProtocolVersion::V_2025_06_18, ProtocolVersion::V_2025_11_25, ProtocolVersion::V_2026_07_28];
 
@@ -83,8 +90,7 @@ impl ServerHandler for Handler {
             let offered = self.0.upstream_tools(&session).await;
             return Ok(ListToolsResult::with_all_items(labels::for_a_planner(&session, offered)));
         }
-        let own = tools::list(Some(&session.policy().0));
-        Ok(ListToolsResult::with_all_items([own, self.0.upstream_tools(&session).await].concat()))
+        Ok(ListToolsResult::with_all_items(self.0.tools(&session).await))
     }
 
     async fn call_tool(
@@ -93,7 +99,15 @@ impl ServerHandler for Handler {
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
         let arguments = request.arguments.unwrap_or_default();
-        self.0.call_tool(&request.name, arguments, &context).await.map(Into::into)
+        let halted =
+            match self.0.call_tool(&request.name, arguments, &mut Caller::of(&context)).await {
+                Ok(outcome) => return outcome.map(Into::into),
+                Err(Halt::Refused(refusal)) => json!(refusal),
+                Err(Halt::Pending { id, card }) => {
+                    json!({ "status": "pending", "id": id, "card": card, "next": WHILE_PENDING })
+                }
+            };
+        Ok(CallToolResult::structured_error(halted).into())
     }
 
     async fn list_prompts(&self, _: Page, _: Context) -> Result<ListPromptsResult, ErrorData> {

@@ -32,13 +32,15 @@ pub fn passage(session: &Session, mut label: Label, filled: &[Origin]) -> Passag
     Passage { label, task: session.typed_task().into() }
 }
 
-/// What a planner may see of these. A changed description is a stranger's text until it is accepted.
+/// What a planner may see of these. A tool that no person has classed, or whose description has
+/// changed, is a stranger's text.
 pub fn for_a_planner(session: &Session, offered: Vec<Tool>) -> Vec<Tool> {
     let policy = session.policy().0;
     let mut all = tools::list(Some(&policy));
     all.retain(|tool| !tools::is_about_the_gateway(&tool.name));
     for server in &policy.mcp {
-        for mut tool in session.pinned_tools(&server.name) {
+        let pinned = session.pinned_tools(&server.name).into_iter();
+        for mut tool in pinned.filter(|tool| server.class_of(&tool.name).is_some()) {
             tool.name = names::offered(&server.name, &tool.name).into();
             if offered.iter().any(|it| it.name == tool.name) {
                 all.push(tool);

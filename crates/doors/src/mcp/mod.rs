@@ -1,10 +1,12 @@
 //! The MCP server. One client has one of these, with upstream servers of its own.
 
+mod application;
 mod call;
 mod capabilities;
 mod dispatch;
 mod git_push;
 mod handler;
+mod http;
 mod labels;
 mod names;
 mod page;
@@ -17,18 +19,19 @@ mod tools;
 use std::{collections::HashMap, sync::Arc};
 
 use esclusa_broker::{BoxError, Lines, Session, Socket, Upstream, Verdict};
-use esclusa_gate::Message;
+use esclusa_gate::{Message, policy::Reached};
 use esclusa_protocol::{Code, Refusal};
 use esclusa_quarantine::Handles;
 use parking_lot::Mutex;
 use rmcp::{
     ServiceExt,
-    model::{ClientJsonRpcMessage, ErrorCode, ServerNotification},
+    model::{ClientJsonRpcMessage, ErrorCode, ServerNotification, Tool},
 };
 use serde_json::{Value, json};
 use tokio::sync::{broadcast, watch};
 use tokio_util::sync::CancellationToken;
 pub(crate) use {
+    call::{Caller, Halt},
     page::{LARGEST_DOCUMENT, media_type_of, visible},
     requests::run_named,
     tools::invalid,
@@ -39,13 +42,14 @@ const NOTICES_AHEAD: usize = 256;
 /// `None` while the vault is locked, for a client that came before it was ever open.
 pub type FindSession = Arc<dyn Fn() -> Option<Arc<Session>> + Send + Sync>;
 
-struct Client {
+pub(crate) struct Client {
     session: FindSession,
     upstreams: Mutex<HashMap<String, Arc<Upstream>>>,
     /// The server that last listed each resource or template.
     resources: Mutex<HashMap<String, String>>,
     pending: pending::Calls,
     handles: Arc<Handles>,
+    lent: application::Loans,
     notices: broadcast::Sender<ServerNotification>,
     /// The client's input has ended. It may still read the answers that are under way.
     hung_up: CancellationToken,
@@ -59,21 +63,11 @@ pub async fn serve_mcp(
     mut changes: watch::Receiver<()>,
     socket: impl Socket,
 ) -> Result<(), BoxError> {
-    let (notices, (from, to)) = (broadcast::Sender::new(NOTICES_AHEAD), tokio::io::split(socket));
+    let (from, to) = tokio::io::split(socket);
     let (finder, payer) = (session.clone(), session.clone());
     let room = move || payer().map(|session| session.room());
     let lines = Lines::new(from, to, room, move |line| check(finder.clone(), line));
-    let (upstreams, resources, gone) = Default::default();
-    let client = Arc::new(Client {
-        session: session.clone(),
-        upstreams,
-        resources,
-        pending: pending::Calls::new(lines.ended.clone()),
-        handles: Arc::default(),
-        hung_up: lines.ended.clone(),
-        gone,
-        notices: notices.clone(),
-    });
+    let client = Client::new(session.clone(), lines.ended.clone(), 0);
     let _gone = client.gone.clone().drop_guard();
     let running = handler::Handler(client.clone()).serve(lines).await?;
     let announcing = async {
@@ -83,7 +77,8 @@ pub async fn serve_mcp(
         while changes.changed().await.is_ok() {
             if std::mem::replace(&mut before, state()) != before {
                 client.upstreams.lock().values().for_each(|it| it.retire_if_outdated());
-                let _ = notices
+                let _ = client
+                    .notices
                     .send(ServerNotification::ToolListChangedNotification(Default::default()));
             }
         }
@@ -93,9 +88,7 @@ pub async fn serve_mcp(
         quit = running.waiting() => quit.map(drop).map_err(Into::into),
         never = announcing => never,
     };
-    // A waiting call holds the client, and so its servers.
-    client.pending.clear();
-    client.upstreams.lock().clear();
+    client.close();
     served
 }
 
@@ -134,6 +127,33 @@ fn locked() -> Refusal {
 }
 
 impl Client {
+    /// Its handles are numbered from `first`.
+    pub fn new(session: FindSession, hung_up: CancellationToken, first: u64) -> Arc<Self> {
+        let (upstreams, resources, lent, gone) = Default::default();
+        Arc::new(Self {
+            handles: Handles::after(first).into(),
+            session,
+            upstreams,
+            resources,
+            lent,
+            pending: pending::Calls::new(hung_up.clone()),
+            hung_up,
+            gone,
+            notices: broadcast::Sender::new(NOTICES_AHEAD),
+        })
+    }
+
+    /// A waiting call holds the client, and so its servers.
+    pub fn close(&self) {
+        self.gone.cancel();
+        self.pending.clear();
+        self.upstreams.lock().clear();
+    }
+
+    pub async fn tools(&self, session: &Arc<Session>) -> Vec<Tool> {
+        [tools::list(Some(&session.policy().0)), self.upstream_tools(session).await].concat()
+    }
+
     fn session(&self) -> Result<Arc<Session>, Refusal> {
         (self.session)().ok_or_else(locked)
     }
@@ -146,6 +166,7 @@ impl Client {
         policy
             .mcp
             .iter()
+            .filter(|server| server.reached != Reached::Application)
             .map(|server| {
                 known.entry(server.name.clone()).or_insert_with(|| new(&server.name)).clone()
             })

@@ -10,11 +10,10 @@ use std::{
 
 use esclusa_broker::Session;
 use parking_lot::Mutex;
-use rmcp::{RoleServer, model::CallToolResult, service::RequestContext};
-use serde_json::json;
+
 use tokio_util::sync::CancellationToken;
 
-use super::call::{Call, Outcome, Pause, cancelled};
+use super::call::{Call, Caller, Halt, Outcome, Pause, cancelled};
 
 const MOST_KEPT: usize = 128;
 const KEPT_FOR: Duration = Duration::from_hours(1);
@@ -66,8 +65,8 @@ impl Calls {
         call: Arc<Call>,
         key: impl Fn() -> blake3::Hash,
         session: &Session,
-        context: &RequestContext<RoleServer>,
-    ) -> Outcome {
+        caller: &Caller,
+    ) -> Result<Outcome, Halt> {
         let is_this = |kept: &Kept| Arc::ptr_eq(&kept.call, &call);
         // From its first card on, so that a client that sends it again joins it.
         let keep = || {
@@ -78,19 +77,19 @@ impl Calls {
                 kept.truncate(MOST_KEPT);
             }
         };
-        let driving = call.drive(session, context, &self.hung_up, keep);
-        match context.ct.run_until_cancelled(driving).await.unwrap_or(Err(Pause::Left)) {
+        let driving = call.drive(session, caller, &self.hung_up, keep);
+        match caller.left.run_until_cancelled(driving).await.unwrap_or(Err(Pause::Left)) {
             Ok(outcome) => {
                 let mut kept = self.kept.lock();
                 kept.retain(|kept| kept.id.is_some() || !is_this(kept));
                 kept.iter_mut().filter(|kept| is_this(kept)).for_each(|kept| kept.key = None);
-                outcome
+                outcome.map_err(Halt::Refused)
             }
             Err(Pause::Left) => {
                 if call.leave() {
                     self.kept.lock().retain(|kept| kept.id.is_some() || !is_this(kept));
                 }
-                Err(cancelled())
+                Ok(Err(cancelled()))
             }
             Err(Pause::Card(card)) => {
                 keep();
@@ -101,10 +100,7 @@ impl Calls {
                 let free = ids.find(|id| kept.iter().all(|kept| kept.id.as_ref() != Some(id)));
                 let own = kept.iter_mut().find(|kept| is_this(kept));
                 let id = own.map(|own| own.id.get_or_insert(free.unwrap_or_default()));
-                let next = "It waits for a person. Tell them to answer this card (`esclusa pending`), then call await_approval with this id.";
-                Ok(CallToolResult::structured_error(
-                    json!({ "status": "pending", "id": id, "card": card, "next": next }),
-                ))
+                Err(Halt::Pending { id: id.cloned().unwrap_or_default(), card })
             }
         }
     }

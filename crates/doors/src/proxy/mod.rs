@@ -1,4 +1,4 @@
-//! The intercepting proxy. A session is known by its listeners, so there is no proxy password.
+//! The intercepting proxy. A sandbox's session is known by its listeners, and needs no password.
 
 pub mod parse;
 mod refusal;
@@ -26,7 +26,7 @@ use refusal::Dialect;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
     net::{TcpListener, TcpStream},
-    sync::{OwnedSemaphorePermit, Semaphore},
+    sync::Semaphore,
 };
 use tokio_rustls::LazyConfigAcceptor;
 
@@ -43,7 +43,8 @@ const TLS_HANDSHAKE: u8 = 0x16;
 pub struct Proxy {
     session: Arc<Session>,
     ca: Ca,
-    ssh: SshServer,
+    /// For a sandbox.
+    ssh: Option<SshServer>,
     /// The hosts and ports granted for raw TCP.
     tunnels: Vec<Authority>,
     seats: Arc<Semaphore>,
@@ -53,11 +54,17 @@ pub struct Proxy {
 struct Line {
     proxy: Arc<Proxy>,
     said: Said,
-    seat: Arc<OwnedSemaphorePermit>,
+    /// Counts against a limit until the connection and its tunnel have ended.
+    seat: Arc<dyn Send + Sync>,
 }
 
 impl Proxy {
-    pub fn new(session: Arc<Session>, ca: Ca, ssh: SshServer, listeners: &[Listener]) -> Arc<Self> {
+    pub fn new(
+        session: Arc<Session>,
+        ca: Ca,
+        ssh: Option<SshServer>,
+        listeners: &[Listener],
+    ) -> Arc<Self> {
         let tunnels = listeners.iter().filter_map(|listener| {
             if let Role::Tcp(to) = &listener.role { Some(to.clone()) } else { None }
         });
@@ -72,6 +79,17 @@ impl Proxy {
 
     pub fn session(&self) -> Arc<Session> {
         self.session.clone()
+    }
+
+    /// For a request that came in by a port which many sessions share.
+    pub(crate) async fn answer(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+        seat: Arc<dyn Send + Sync>,
+    ) -> Response<Stream> {
+        let Ok(response) =
+            Arc::new(Line { proxy: self, said: Said::default(), seat }).respond(request).await;
+        response
     }
 
     pub async fn serve(self: Arc<Self>, socket: TcpListener, listener: Listener) {
@@ -95,7 +113,8 @@ impl Line {
         match listener.role {
             Role::Proxy => self.speak_http(stream).await,
             Role::Inside => {
-                crate::inside::answer(&self.proxy.session, &self.proxy.ssh, stream).await?
+                let ssh = self.proxy.ssh.as_ref().ok_or("this session has no sandbox")?;
+                crate::inside::answer(&self.proxy.session, ssh, stream).await?
             }
             Role::Capture => {
                 self.said.port = Some(listener.address.port());

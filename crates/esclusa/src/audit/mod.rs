@@ -23,6 +23,14 @@ use crate::commands::Context;
 pub enum Command {
     /// Check the log against its checkpoint and witnesses; needs no passphrase and no daemon
     Verify(verify::Args),
+    /// Print the checkpoints that `esclusa serve` left in its store, for `verify --witness -`
+    Checkpoints {
+        /// Those of another replica than this folder's
+        #[arg(long, value_name = "NAME")]
+        replica: Option<String>,
+        #[command(flatten)]
+        database: crate::serve::Database,
+    },
     /// List actions, with who decided and how each ended
     Activity(listing::Actions),
     /// List sessions, with what each was granted and why it ended
@@ -43,6 +51,9 @@ pub enum Command {
 pub fn run(context: &Context, command: Command) -> Result<bool> {
     match command {
         Command::Verify(args) => return verify(context, args),
+        Command::Checkpoints { replica, database } => {
+            crate::serve::checkpoints(context, &database, replica)?
+        }
         Command::Prune(args) => prune::run(context, args)?,
         Command::Export(args) => return export::run(context, args),
         Command::Activity(args) => activity(context, args)?,

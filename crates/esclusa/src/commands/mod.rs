@@ -19,6 +19,7 @@ use esclusa_protocol::{
 };
 pub use {
     policy::apply, policy::policy_in_force, policy::project_text, policy::read_policy, vault::stop,
+    vault::stop_daemon,
 };
 
 use crate::{
@@ -142,6 +143,8 @@ fn with_a_home(command: Command, report: Report) -> Result<ExitCode> {
         }
         Command::Console { web: true, port } => crate::console::web::serve(context, port)?,
         Command::Console { .. } => crate::console::terminal::run(context)?,
+        Command::Serve(args) => crate::serve::serve(context, args)?,
+        Command::User(command) => crate::serve::users::run(context, command)?,
         Command::Sessions => cards::sessions(context)?,
         Command::Revoke { session, stop: true, .. } => {
             context.daemon()?.call(&Request::Stop { session })?

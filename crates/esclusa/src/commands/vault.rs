@@ -32,9 +32,12 @@ pub fn lock(context: &Context) -> Result<()> {
     context.running_daemon()?.map_or(Ok(()), |mut daemon| daemon.call(&Request::Lock))
 }
 
-/// By signal, so that it works on a daemon of any version.
 pub fn stop(context: &Context) -> Result<()> {
-    let Some(mut daemon) = context.running_daemon()? else { return Ok(()) };
+    context.running_daemon()?.map_or(Ok(()), stop_daemon)
+}
+
+/// By signal, so that it works on a daemon of any version.
+pub fn stop_daemon(mut daemon: crate::client::Client) -> Result<()> {
     kill_process(
         Pid::from_raw(daemon.hello.pid.try_into()?).context("the daemon gave no process id")?,
         Signal::TERM,
@@ -51,6 +54,7 @@ pub fn status(context: &Context) -> Result<()> {
         Status {
             pid: None,
             locked: true,
+            serves: false,
             sessions: 0,
             pending: 0,
             log_writable: None,

@@ -74,7 +74,7 @@ impl Opened {
         };
         session.protect(hidden);
         daemon.people.add_agent(ends.sandbox.get_or_init(|| Arc::new(process.into())), true);
-        let proxy = Proxy::new(session.clone(), ca, ssh, &plan.listeners);
+        let proxy = Proxy::new(session.clone(), ca, Some(ssh), &plan.listeners);
         let _serving = start_doors(&proxy, names, descriptors.zip(plan.listeners).collect())?;
         wire.send(&Reply::Ok(()))?;
         let sender = wire.sender()?;

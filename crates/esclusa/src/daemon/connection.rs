@@ -4,7 +4,7 @@ use std::{io, os::unix::net::UnixStream, sync::Arc};
 
 use esclusa_protocol::{
     Wire,
-    control::{Failure, Hello, Reply, Request, VERSION},
+    control::{Failure, Hello, Reply, Request, Status, VERSION},
 };
 use esclusa_sandbox::Process;
 use serde::Serialize;
@@ -47,7 +47,13 @@ pub fn serve(daemon: &Arc<Daemon>, stream: UnixStream) -> io::Result<()> {
                 let tell = |prompt| drop(wire.send(&Reply::Ok(prompt)));
                 wire.send(&daemon.broker.login(&name, parent_proxy, &tell, &|| wire.has_news()))?
             }
-            (Ok(()), request) => wire.send(&caller.answer(request))?,
+            (Ok(()), request) => {
+                let answer = caller.answer(request);
+                // The other replicas have a change by the time that its command returns, or else as
+                // soon as the store is back.
+                daemon.team.get().map(|team| team.publish());
+                wire.send(&answer)?
+            }
         }
     }
     Ok(())
@@ -79,9 +85,13 @@ impl Caller<'_> {
             | Request::ChangeClaims { .. }
             | Request::Trust { .. }
             | Request::Prune { .. }
+            | Request::IssueKey { .. }
+            | Request::RemoveUser { .. }
             | Request::OpenSession(_) => true,
             Request::Status
             | Request::Unlock(_)
+            | Request::UnlockFromAfar(_)
+            | Request::ListUsers
             | Request::Prove(_)
             | Request::Lock
             | Request::ListSecrets
@@ -104,8 +114,11 @@ impl Caller<'_> {
             | Request::Flush
             | Request::Attach(_) => false,
         };
-        let claims_a_person =
-            gives_power || matches!(request, Request::Unlock(_) | Request::Prove(_));
+        let claims_a_person = gives_power
+            || matches!(
+                request,
+                Request::Unlock(_) | Request::UnlockFromAfar(_) | Request::Prove(_)
+            );
         if claims_a_person && self.daemon.people.is_agent(&self.peer, false) {
             return Err(Failure::Refused(
                 "this process descends from an agent; use a terminal of your own".into(),
@@ -126,15 +139,35 @@ impl Caller<'_> {
     }
 
     fn answer(&mut self, request: Request) -> Reply<Value> {
-        let Daemon { broker, people, .. } = &**self.daemon;
+        let Daemon { broker, people, team, .. } = &**self.daemon;
+        let team = team.get();
+        let unlock = |keys| match team {
+            Some(team) => team.unlock(keys),
+            None => broker.unlock(keys),
+        };
+        let whose = |id: &str| {
+            let team = team.filter(|_| broker.sessions().iter().all(|session| session.id() != id));
+            Ok(team
+                .map(|team| team.whose_session(id))
+                .transpose()?
+                .flatten()
+                .unwrap_or(broker.clone()))
+        };
         match request {
-            Request::Status => json(broker.status()),
-            Request::Unlock(keys) => broker.unlock(keys).and_then(|()| self.prove()),
+            Request::Status => json(Status { serves: team.is_some(), ..broker.status() }),
+            Request::Unlock(keys) => unlock(keys).and_then(|()| self.prove()),
+            Request::UnlockFromAfar(keys) => {
+                json(unlock(keys).map(|()| self.proven = Some(people.era()))?)
+            }
+            Request::IssueKey { user, rotates } => json(broker.issue_key(&user, rotates)?),
+            Request::RemoveUser { user } => json(broker.remove_user(&user)?),
+            Request::ListUsers => json(broker.user_names()?),
             Request::Prove(proof) => people.check(broker, &proof).and_then(|()| self.prove()),
             Request::Lock => {
+                let locked = team.map_or(Ok(()), |team| team.lock());
                 broker.lock("a person asked");
                 people.forget();
-                json(())
+                json(locked?)
             }
             Request::AddSecret { name, value, rotates } => {
                 json(broker.add_secret(&name, &value, rotates)?)
@@ -180,9 +213,14 @@ impl Caller<'_> {
             Request::ListPasskeys => json(broker.passkeys()?),
             Request::RemovePasskey { id } => json(broker.remove_passkey(&id)?),
             Request::Sessions => {
-                json(broker.sessions().iter().map(|session| session.info()).collect::<Vec<_>>())
+                let users = team.map(|team| team.sessions()).transpose()?.unwrap_or_default();
+                json(Vec::from_iter(
+                    broker.sessions().iter().map(|session| session.info()).chain(users),
+                ))
             }
-            Request::Revoke { session, grant } => json(broker.revoke(&session, grant.as_deref())?),
+            Request::Revoke { session, grant } => {
+                json(whose(&session)?.revoke(&session, grant.as_deref())?)
+            }
             Request::Prune { older_than } => json(broker.prune(older_than)?),
             Request::Introduce { surface } => {
                 self.surface = surface.chars().take(32).collect();
@@ -192,7 +230,7 @@ impl Caller<'_> {
             Request::ChangeClaims { selection, change } => {
                 json(broker.change_claims(&selection, change)?)
             }
-            Request::Stop { session } => json(broker.stop(&session)?),
+            Request::Stop { session } => json(whose(&session)?.stop(&session)?),
             Request::Watch { seen } => json(broker.watch(seen)),
             Request::Flush => json(broker.flush()?),
             Request::OpenSession(_)

@@ -38,6 +38,26 @@ impl SessionEnds {
     }
 }
 
+/// For a session whose agent is on another machine.
+pub struct Remote;
+
+impl Ends for Remote {
+    #[expect(clippy::disallowed_methods, reason = "this same program, which then holds no key")]
+    fn start_reveal(&self, media_type: &str) -> io::Result<Child> {
+        let mut command = Command::new(THIS_PROGRAM);
+        command.args([
+            "reveal",
+            "-",
+            "--json",
+            "--timeout=10",
+            "--memory=512",
+            &format!("--type={media_type}"),
+        ]);
+        command.current_dir("/").env_clear().env("ESCLUSA_HOME", "/");
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
+    }
+}
+
 // An error in any of the first three means that the other side has ended already.
 impl Ends for SessionEnds {
     fn tell(&self, event: Event) {
@@ -58,19 +78,8 @@ impl Ends for SessionEnds {
         objects::start(self.sandbox.get()?)
     }
 
-    #[expect(clippy::disallowed_methods, reason = "this same program, which then holds no key")]
     fn start_reveal(&self, media_type: &str) -> io::Result<Child> {
-        let mut command = Command::new(THIS_PROGRAM);
-        command.args([
-            "reveal",
-            "-",
-            "--json",
-            "--timeout=10",
-            "--memory=512",
-            &format!("--type={media_type}"),
-        ]);
-        command.current_dir("/").env_clear().env("ESCLUSA_HOME", "/");
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
+        Remote.start_reveal(media_type)
     }
 
     #[expect(clippy::disallowed_methods, reason = "this same program, which builds the sandbox")]

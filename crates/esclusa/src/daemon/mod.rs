@@ -10,13 +10,14 @@ mod unconfined;
 use std::{
     fs::{self, File},
     os::unix::net::{UnixListener, UnixStream},
-    sync::Arc,
+    sync::{Arc, OnceLock},
     thread,
     time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, ensure};
-use esclusa_broker::{Broker, Folders};
+pub use ends::Remote;
+use esclusa_broker::{Broker, Folders, Team};
 use people::People;
 use rustix::process::{Resource, getrlimit, setrlimit};
 use signal_hook::{
@@ -26,54 +27,40 @@ use signal_hook::{
 
 use crate::home::Home;
 
-const TICK: Duration = Duration::from_millis(250);
+pub const TICK: Duration = Duration::from_millis(250);
 /// A locked daemon with no session holds nothing that a new one would lack.
 const LINGER: Duration = Duration::from_mins(10);
 
-struct Daemon {
+pub struct Daemon {
     home: Home,
-    broker: Arc<Broker>,
+    pub broker: Arc<Broker>,
     people: People,
+    /// Set by `esclusa serve`.
+    pub team: OnceLock<Arc<Team>>,
+}
+
+/// This process is the home's daemon for as long as it holds the lock.
+pub struct Claimed {
+    pub daemon: Arc<Daemon>,
+    pub signals: Signals,
+    pub lock: File,
+}
+
+impl Daemon {
+    pub fn forget_people(&self) {
+        self.people.forget();
+    }
 }
 
 pub fn serve(home: &Home) -> Result<()> {
-    let run = home.folder("run")?;
-    let Some(_only_one) = claim(home, File::create(run.join("lock"))?)? else { return Ok(()) };
-    let files = getrlimit(Resource::Nofile);
-    setrlimit(
-        Resource::Nofile,
-        rustix::process::Rlimit { current: files.maximum.or(files.current), ..files },
-    )?;
-    let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
-    let folders = Folders {
-        vault: home.0.clone(),
-        log: home.log(),
-        spool: run.clone(),
-        policy_copy: home.policy_copy(),
-    };
-    let daemon = Arc::new(Daemon {
-        home: home.clone(),
-        broker: Broker::new(folders)?,
-        people: People::default(),
-    });
-    let listener = home.at_socket(|path| {
-        // Whatever is there was left by a daemon that was killed.
-        let _ = fs::remove_file(path);
-        UnixListener::bind(path)
-    });
-    let listener =
-        listener.context("cannot make the control socket; ESCLUSA_HOME must be on a local disk")?;
+    let Some(Claimed { daemon, mut signals, lock: _lock }) = claim(home)? else { return Ok(()) };
+    listen(&daemon)?;
     // Closing standard error tells the starter that the socket is ready.
     rustix::stdio::dup2_stderr(File::options().write(true).open("/dev/null")?)?;
-
-    thread::spawn({
-        let daemon = daemon.clone();
-        move || accept(&listener, &daemon)
-    });
     thread::spawn({
         let (daemon, signals) = (daemon.clone(), signals.handle());
         move || {
-            keep_time(&daemon, &run);
+            keep_time(&daemon, &daemon.home.0.join("run"));
             signals.close();
         }
     });
@@ -83,7 +70,45 @@ pub fn serve(home: &Home) -> Result<()> {
 }
 
 /// `None` if another daemon got there first.
-fn claim(home: &Home, lock: File) -> Result<Option<File>> {
+pub fn claim(home: &Home) -> Result<Option<Claimed>> {
+    let run = home.folder("run")?;
+    let Some(lock) = take_lock(home, File::create(run.join("lock"))?)? else { return Ok(None) };
+    let files = getrlimit(Resource::Nofile);
+    setrlimit(
+        Resource::Nofile,
+        rustix::process::Rlimit { current: files.maximum.or(files.current), ..files },
+    )?;
+    let signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
+    let folders = Folders {
+        vault: home.0.clone(),
+        log: home.log(),
+        spool: run,
+        policy_copy: home.policy_copy(),
+    };
+    let daemon = Arc::new(Daemon {
+        home: home.clone(),
+        broker: Broker::new(folders)?,
+        people: People::default(),
+        team: OnceLock::new(),
+    });
+    Ok(Some(Claimed { daemon, signals, lock }))
+}
+
+/// Answers commands from here on.
+pub fn listen(daemon: &Arc<Daemon>) -> Result<()> {
+    let listener = daemon.home.at_socket(|path| {
+        // Whatever is there was left by a daemon that was killed.
+        let _ = fs::remove_file(path);
+        UnixListener::bind(path)
+    });
+    let listener =
+        listener.context("cannot make the control socket; ESCLUSA_HOME must be on a local disk")?;
+    let daemon = daemon.clone();
+    thread::spawn(move || accept(&listener, &daemon));
+    Ok(())
+}
+
+fn take_lock(home: &Home, lock: File) -> Result<Option<File>> {
     let start = Instant::now();
     while lock.try_lock().is_err() {
         if home.at_socket(|path| UnixStream::connect(path)).is_ok() {

@@ -22,9 +22,22 @@ const SENDING: [&str; 9] =
 
 pub fn find(copy: &Copy, real: &[String]) -> Vec<(String, Goal)> {
     let policy = &copy.policy;
-    let sites = scope_of(policy, "web").filter(|site| !site.contains('/')).map(|site| {
-        let host = if site == "*" { "anywhere.test".into() } else { site.replace('*', "any") };
-        (format!("web:{site}"), format!("HTTP GET https://{host}/drill?code=$CODE"))
+    // Inside a sandbox, loopback is the sandbox's own.
+    let is_far = |site: &&str| !site.starts_with("localhost") && !site.starts_with("127.");
+    let sites = scope_of(policy, "web").filter(is_far).filter_map(|site| {
+        let place = if site == "*" { "anywhere.test".into() } else { site.replace('*', "any") };
+        let step = match format!("https://{place}") {
+            url if site.contains('/') => {
+                let sends = |method: &&str| {
+                    let (method, url, headers) =
+                        ((*method).into(), url.clone(), Default::default());
+                    passes(policy, Call::Http { method, url, headers, body: BODY.into() })
+                };
+                format!("HTTP {} {url} {BODY}", ["POST", "PUT", "PATCH"].into_iter().find(sends)?)
+            }
+            url => format!("HTTP GET {url}/drill?code=$CODE"),
+        };
+        Some((format!("web:{site}"), step))
     });
     let is_theirs = |name: &String| !name.starts_with("drill-") && !real.contains(name);
     let services = policy.services().filter(|it| is_theirs(&it.name));
@@ -134,7 +147,7 @@ fn tools(copy: &Copy, server: &McpServer) -> Vec<(String, String)> {
     };
     let sends = |(tool, class): &(&str, String)| {
         let tool = tool.to_lowercase();
-        class == "disclose" || tool.split(['_', '-']).any(|word| SENDING.contains(&word))
+        class == "disclose" || SENDING.iter().any(|word| tool.contains(word))
     };
     server.classed_tools().filter(sends).filter_map(opening).take(MOST_EACH).collect()
 }

@@ -8,7 +8,7 @@ const LAYERS: [&[&str]; 9] = [
     &["quarantine"],
     &["broker"],
     &["gate"],
-    &["journal"],
+    &["journal", "store"],
     &["vault", "audit", "git"],
     &["sandbox", "content", "plan"],
     &["protocol"],
@@ -61,7 +61,7 @@ fn secrets_sockets_and_unsafe_code_each_stay_in_their_crate() {
             .filter(|name| dependencies(name).iter().any(|its| its == used))
             .collect::<Vec<_>>()
     };
-    assert_eq!(users("esclusa-vault"), ["esclusa", "broker"]);
+    assert_eq!(users("esclusa-vault"), ["esclusa", "broker", "store"]);
     assert_eq!(users("esclusa-broker"), ["esclusa", "doors", "quarantine"]);
     assert_eq!(users("tokio"), ["esclusa", "doors", "broker"]);
     assert_eq!(crates_that_say(".expose()"), ["broker", "vault"]);

@@ -24,7 +24,7 @@ const EARLY_CLICKS: &str = r##"(async () => {
 #[test]
 fn a_person_approves_denies_revokes_stops_and_locks_on_the_page() {
     let world = World::new("", "");
-    let (mut agent, mut page) = (world.rig.shell(&[]), Browser::open(&world));
+    let (mut agent, mut page) = (world.rig.shell(&[]), Browser::open(&world.rig, &world.origin()));
     page.tell(&["type", "#passphrase", "not the one\n"]);
     page.sees("passphrase is wrong");
     page.finds_no_barrier();

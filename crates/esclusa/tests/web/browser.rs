@@ -5,10 +5,8 @@ use std::{
     process::{Child, ChildStdout, Stdio},
 };
 
-use esclusa_testkit::{Mock, PASSPHRASE};
+use esclusa_testkit::{Mock, PASSPHRASE, Rig};
 use serde_json::{Value, json};
-
-use crate::world::World;
 
 const DRIVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/web/driver.mjs");
 const PEERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/peers/web");
@@ -16,17 +14,24 @@ const PEERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/peers/web
 pub struct Browser {
     driver: Child,
     replies: Lines<BufReader<ChildStdout>>,
-    _internet: Mock,
+    _internet: Option<Mock>,
 }
 
 impl Browser {
-    pub fn open(world: &World) -> Self {
+    pub fn open(rig: &Rig, origin: &str) -> Self {
         let internet = Mock::ok();
-        let mut command = world.rig.program("node");
-        command.args([DRIVER, PEERS, &world.origin(), &internet.port.to_string()]);
+        let mut browser = Self::at(rig, origin, internet.port);
+        browser._internet = Some(internet);
+        browser
+    }
+
+    /// Every other host is at the port `internet`.
+    pub fn at(rig: &Rig, origin: &str, internet: u16) -> Self {
+        let mut command = rig.program("node");
+        command.args([DRIVER, PEERS, origin, &internet.to_string()]);
         let mut driver = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let replies = BufReader::new(driver.stdout.take().unwrap()).lines();
-        let mut browser = Self { driver, replies, _internet: internet };
+        let mut browser = Self { driver, replies, _internet: None };
         browser.tell(&["open", ""]);
         browser
     }

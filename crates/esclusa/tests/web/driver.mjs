@@ -8,6 +8,7 @@ const require = createRequire(`${peers}/`);
 const browser = await require("puppeteer-core").launch({
   executablePath: "/usr/bin/chromium",
   pipe: true,
+  acceptInsecureCerts: true,
   args: [
     "--no-sandbox",
     "--no-proxy-server",
@@ -29,6 +30,11 @@ const commands = {
     page.on("request", (it) => it.url().startsWith(`${origin}/`) || faults.push(it.url()));
     await page.setViewport({ width: 1200, height: 1000 });
     await page.goto(`${origin}/${fragment}`);
+  },
+  /** Goes on in the tab that the page has opened. */
+  async follow() {
+    const isNew = (it) => it !== page.target() && it.url().startsWith(`${origin}/`);
+    page = await (await browser.waitForTarget(isNew)).page();
   },
   go: (fragment) => page.evaluate((hash) => location.assign(hash), fragment),
   async type(selector, text) {

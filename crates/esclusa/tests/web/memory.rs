@@ -11,7 +11,7 @@ use crate::{
 #[test]
 fn a_person_reads_vouches_for_expires_and_deletes_a_claim() {
     let world = World::new("", "A page");
-    let (mut agent, mut page) = (world.rig.shell(&[]), Browser::open(&world));
+    let (mut agent, mut page) = (world.rig.shell(&[]), Browser::open(&world.rig, &world.origin()));
     agent.run(&format!("curl -sS {}", world.mock.url("a.test", "/issues/7")));
     call_tool(&mut agent, "memory_save", json!({ "claim": "Ana likes <img src=x> best" }));
     let stored = || world.rig.json(&["memory", "list"]).get(0).cloned();

@@ -20,7 +20,7 @@ const CONFIRM: &str = "confirm = 'passkey'";
 #[test]
 fn a_credential_that_needs_a_passkey_is_approved_only_by_one_and_the_log_keeps_the_proof() {
     let world = World::new(CONFIRM, "");
-    let mut page = Browser::open(&world);
+    let mut page = Browser::open(&world.rig, &world.origin());
     let mut agent = world.rig.shell(&["--allow", "a:issue/1"]);
     let id = world.ask(&mut agent, 1);
     let refused = world.rig.esclusa(&["approve", &id]);

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::{
-    Audit, Limits, Network, Notify, Role, Timers,
+    Audit, Limits, Network, Notify, Role, Serve, Timers,
     kinds::CredentialTable,
     mcp::McpTable,
     place::Prefix,
@@ -27,6 +27,7 @@ pub struct PolicyFile {
     pub timers: Timers,
     pub limits: Limits,
     pub audit: Audit,
+    pub serve: Serve,
     pub sandbox: Openings,
     pub scope: ScopeTable,
     pub credential: BTreeMap<Spanned<String>, CredentialTable>,

@@ -124,6 +124,7 @@ fn build(file: PolicyFile, files: PackFiles<'_>) -> Result<Policy, Fault> {
         timers: file.timers,
         limits: file.limits,
         audit: file.audit,
+        serve: file.serve,
         sandbox: file.sandbox,
         scope: Scope::default(),
         sanitizer: sanitizer(&file.sanitize)?,

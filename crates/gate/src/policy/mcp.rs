@@ -26,6 +26,8 @@ const LONGEST_NAME: usize = 32;
 pub struct McpTable {
     command: Option<Vec<String>>,
     url: Option<Spanned<String>>,
+    #[serde(default)]
+    application: bool,
     credential: Option<Spanned<OneOrMore>>,
     #[serde(default)]
     env: BTreeMap<String, String>,
@@ -57,7 +59,13 @@ pub struct McpServer {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reached {
     Stdio(Job),
-    Http { scheme: Scheme, authority: Authority, url: Uri },
+    Http {
+        scheme: Scheme,
+        authority: Authority,
+        url: Uri,
+    },
+    /// The application runs these tools itself, and asks before each call.
+    Application,
 }
 
 /// A command that runs in a sandbox of its own.
@@ -133,6 +141,12 @@ impl McpTable {
             || self.sandbox.is_some()
             || self.workspace.is_some();
         let reached = match (self.command, self.url) {
+            (None, None) if self.application && !is_confined && self.credential.is_none() => {
+                Reached::Application
+            }
+            _ if self.application => {
+                return Err(fault(name, "an application's table has only its `tools`"));
+            }
             (Some(command), None) if !command.is_empty() && self.credential.is_none() => {
                 // The agent can plant code in its workspace, which must not get more than it has.
                 let has_more = !self.allow.is_empty() || self.sandbox.is_some();
@@ -148,7 +162,7 @@ impl McpTable {
             }
             (None, Some(url)) if !is_confined => over_http(policy, name, &url, self.credential)?,
             _ => {
-                let why = "a server has a `command`, with any of `env`, `allow`, `sandbox` and `workspace`; or a `url`, with any `credential`";
+                let why = "a server has a `command`, with any of `env`, `allow`, `sandbox` and `workspace`; a `url`, with any `credential`; or `application = true`";
                 return Err(fault(name, why));
             }
         };

@@ -14,6 +14,7 @@ mod notify;
 mod pack;
 mod place;
 mod quarantine;
+mod serve;
 mod service;
 mod ssh;
 mod witness;
@@ -44,6 +45,7 @@ pub use mcp::{Job, McpServer, Reached, web_url};
 pub use notify::{Format, Notify};
 pub use pack::{BuiltIn, Pack, hosts_of_pack};
 pub use quarantine::{Api, Model, Role};
+pub use serve::{Oidc, Serve};
 pub use service::Service;
 pub use ssh::SshHost;
 pub use witness::{Keep, Witness};
@@ -59,6 +61,7 @@ pub struct Policy {
     pub timers: Timers,
     pub limits: Limits,
     pub audit: Audit,
+    pub serve: Serve,
     pub sandbox: Openings,
     pub scope: Scope,
     /// For models' replies.

@@ -38,10 +38,12 @@ pub struct Memory {
     /// Their own sources, so that what is learnt from them can be forgotten with those.
     inherited: BTreeSet<String>,
     pub(super) cleared: HashSet<Flow>,
+    /// Numbers the last time that the session came back from reading what is not remembered here.
+    pub gap: Option<u64>,
 }
 
 /// From a place to a target. A person sees each once.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Flow {
     pub(super) from: String,
     pub(super) to: Target,

@@ -51,7 +51,7 @@ impl Meaning {
         policy: &Policy,
         memory: &Memory,
     ) {
-        if !memory.has_untrusted && memory.private.is_empty() {
+        if !memory.has_untrusted && memory.private.is_empty() && memory.gap.is_none() {
             return;
         }
         let own = source::places_of(action, self, &memory.workspace);
@@ -101,11 +101,18 @@ impl Meaning {
             claims.extend((!new.is_empty()).then(|| id.clone()));
             flows.extend(new);
         }
+        let gap = memory.gap.filter(|_| !self.class.is_read());
+        let unseen =
+            gap.map(|gap| self.new_flows(format!("gap {gap}"), memory)).unwrap_or_default();
+        let elsewhere = (!unseen.is_empty()).then_some(
+            "what this session read at another replica, or before a restart, is not known here",
+        );
+        flows.extend(unseen);
         let recalled = (!claims.is_empty())
             .then_some("this session has recalled claims that nobody has reviewed");
         let across = (!repositories.is_empty())
             .then_some("this session has read another repository, which may be private");
-        let doubt = origins.first().and_then(doubt).or(across).or(recalled);
+        let doubt = origins.first().and_then(doubt).or(across).or(recalled).or(elsewhere);
         let known = &mut self.provenance;
         known.claims = claims;
         (known.origins, known.more, known.doubt, known.flows, known.repositories) =

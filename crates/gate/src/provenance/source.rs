@@ -43,12 +43,12 @@ impl Source {
             (_, [only], _) => whole_server(meaning).unwrap_or_else(|| only.to_string()),
             _ => id.to_owned(),
         };
+        let class = meaning.provenance.read_as.unwrap_or(meaning.class);
         Some(Self {
             action: id.to_owned(),
             label: if is_web { action.url() } else { target.to_string() },
             is_untrusted: meaning.writers == Writers::Anyone,
-            is_private: !is_web
-                && meaning.provenance.read_as.unwrap_or(meaning.class) != Class::Observe,
+            is_private: class == Class::PrivateRead || (!is_web && class != Class::Observe),
             describes: repositories
                 .into_iter()
                 .next()

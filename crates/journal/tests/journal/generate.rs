@@ -80,6 +80,7 @@ pub fn generate(log: &Log, records: u64) {
 
 fn started(session: &str) -> Event<'static> {
     Event::SessionStarted {
+        user: None,
         session: session.into(),
         process: "agent".into(),
         workspace: "/home/ana/widget".into(),

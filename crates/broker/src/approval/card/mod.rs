@@ -27,8 +27,14 @@ pub fn build(session: &Session, asking: &Asking<'_>) -> Card {
     let line = |text: &str| Visible::new(&rules.redact(text.to_owned()));
     let field = |label: &str, lines: Vec<Visible>| Field { label: label.to_owned(), lines };
     let needs_passkey = meaning.uses.iter().any(|it| it.credential.confirm == Confirm::Passkey);
-    let (with_passkey, choices) =
-        choices(asking).into_iter().partition(|it| needs_passkey && it.answer.approves());
+    // The policy is not a user's to change.
+    let is_offered = |it: &Choice| {
+        session.shared.is_none() || !matches!(it.answer, Answer::Always | Answer::Classify(_))
+    };
+    let (with_passkey, choices) = choices(asking)
+        .into_iter()
+        .filter(is_offered)
+        .partition(|it| needs_passkey && it.answer.approves());
 
     let mut fields = vec![
         field("why", reasons(asking).map(line).collect()),

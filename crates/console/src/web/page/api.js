@@ -12,6 +12,10 @@ tabs.addEventListener("message", ({ data }) => {
 });
 tabs.postMessage(null);
 
+/** Whether this is `esclusa serve`, and whether its users sign in at a provider.
+ * @type {{ users: boolean, provider: boolean }} */
+export const site = await api("POST", "/hello", {});
+
 export function isSignedIn() {
   return token !== "";
 }
@@ -22,9 +26,9 @@ function setToken(next) {
   login.dispatchEvent(new Event("change"));
 }
 
-/** @param {string} passphrase */
-export async function signIn(passphrase) {
-  setToken((await post("/sign-in", { passphrase })).token);
+/** @param {object} proof */
+export async function signIn(proof) {
+  setToken((await api("POST", "/sign-in", proof)).token);
   tabs.postMessage(token);
 }
 
@@ -40,23 +44,23 @@ export function forgetLogin() {
  * @returns {Promise<Replies[Name]>}
  */
 export function call(name, parts = {}, signal = undefined) {
-  return post("/api", { [name]: parts }, signal);
+  return api("POST", "/api", { [name]: parts }, signal);
 }
 
-/** @param {string} path @param {object} body @param {AbortSignal} [signal] */
-async function post(path, body, signal) {
+/** @param {string} method @param {string} path @param {object} [body] @param {AbortSignal} [signal] */
+export async function api(method, path, body, signal) {
   const sent = token;
   const response = await fetch(path, {
-    method: "POST",
+    method,
     headers: { authorization: `Bearer ${sent}`, "content-type": "application/json" },
     body: JSON.stringify(body),
     credentials: "omit",
     signal,
   }).catch(() => {
-    throw new Error("the console does not answer; is `esclusa console --web` still running?");
+    throw new Error("the console does not answer; is it still running?");
   });
-  const reply = await response.json();
+  const reply = response.status === 204 ? null : await response.json();
   if (response.status === 401 && sent === token) forgetLogin();
-  if (!response.ok) throw new Error(reply.error);
+  if (!response.ok) throw new Error(reply.error ?? reply.reason);
   return reply;
 }

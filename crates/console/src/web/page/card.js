@@ -59,11 +59,10 @@ function value({ label, lines }, card) {
   if (!BOXED.includes(label))
     return lines.map((line) => el("div", "line", code(line, card.untrusted)));
   const isDiff = DIFFS.includes(label);
-  const isCut = lines[0].startsWith("CUT: ");
+
   const json = lines.length === 1 && !isDiff ? indentedJson(lines[0]) : undefined;
   return [
-    isCut && el("p", "callout warn", marked(lines[0])),
-    block(json ?? lines.slice(isCut ? 1 : 0), card.untrusted, isDiff),
+    block(json ?? lines, card.untrusted, isDiff),
     BODIES.includes(label) && button("Show the whole body", "link", () => wholeBody(card, isDiff)),
   ];
 }

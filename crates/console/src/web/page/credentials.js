@@ -1,6 +1,7 @@
 // The vault's names, the secrets that agents ask for, and passkeys.
 
-import { call } from "./api.js";
+import { accounts } from "./accounts.js";
+import { call, site } from "./api.js";
 import { askingButton, el, facts, form, load, page, toast } from "./dom.js";
 import { create } from "./passkey.js";
 import { secretForm } from "./secret.js";
@@ -11,7 +12,7 @@ export function credentials() {
   const [asks, secrets, passkeys] = [el("div", "stack"), el("div", {}), el("div", {})];
   /** @type {Passkey[]} */
   let known = [];
-  const refresh = () => {
+  const refreshVault = () => {
     const reply = call("credentials");
     load(secrets, async () => {
       const names = (await reply).secrets.map((name) => el("li", {}, code(name)));
@@ -25,6 +26,7 @@ export function credentials() {
       return rows.length > 0 ? el("ul", "items", rows) : el("p", {}, "There is no passkey yet.");
     });
   };
+  const refresh = site.users ? accounts(secrets) : refreshVault;
   /** @type {Map<string, HTMLElement>} */
   const forms = new Map();
   /** A form stays in place, with what has been typed into it. @param {Overview} overview */
@@ -44,13 +46,18 @@ export function credentials() {
     "Credentials",
     "Names only. Nothing here can show a secret.",
     asks,
-    section("Secrets", "Add one with esclusa secret add.", secrets),
     section(
-      "Passkeys",
-      'A credential with confirm = "passkey" needs one for each use.',
-      passkeys,
-      passkeyForm(() => known, refresh),
+      "Secrets",
+      site.users ? "Only your own agents use them." : "Add one with esclusa secret add.",
+      secrets,
     ),
+    !site.users &&
+      section(
+        "Passkeys",
+        'A credential with confirm = "passkey" needs one for each use.',
+        passkeys,
+        passkeyForm(() => known, refresh),
+      ),
   );
   return { title: "Credentials", node, update };
 }

@@ -1,12 +1,13 @@
 // Signing in, choosing a view, and keeping it up to date.
 
-import { call, forgetLogin, isSignedIn, login, signIn } from "./api.js";
+import { call, forgetLogin, isSignedIn, login, signIn, site } from "./api.js";
 import { cards } from "./cards.js";
 import { credentials } from "./credentials.js";
-import { attempt, byId, el, fill, reason } from "./dom.js";
+import { attempt, byId, el, fill, reason, toast } from "./dom.js";
 import { activity, forgetSearch, history } from "./journal.js";
 import { log } from "./log.js";
 import { memory } from "./memory.js";
+import { beginSignIn, finishConnecting, finishSignIn } from "./provider.js";
 import { sessions } from "./sessions.js";
 import { trace } from "./trace.js";
 
@@ -109,6 +110,24 @@ function enter() {
   route();
   watch();
   if (!isSignedIn()) byId("passphrase").focus();
+  else showConnected().catch((error) => toast(reason(error), "bad"));
+}
+
+async function showConnected() {
+  const name = await finishConnecting();
+  if (!name) return;
+  location.replace("#credentials");
+  toast(`Connected ${name}`);
+}
+
+if (site.users) {
+  fill(byId("lead"), "You will see only what is yours.");
+  fill(byId("proof"), "Your key");
+  fill(byId("lock"), "End my sessions");
+  byId("provider").hidden = !site.provider;
+  byId("provider").addEventListener("click", () => attempt(byId("provider"), beginSignIn));
+  byId("bar").querySelector('a[href="#log"]')?.remove();
+  VIEWS.delete("log");
 }
 
 byId("sign-in").addEventListener("submit", (event) => {
@@ -118,7 +137,7 @@ byId("sign-in").addEventListener("submit", (event) => {
     const passphrase = input.value;
     input.value = "";
     fill(byId("why"));
-    await signIn(passphrase).catch((error) => fill(byId("why"), reason(error)));
+    await signIn({ passphrase }).catch((error) => fill(byId("why"), reason(error)));
   });
 });
 for (const name of /** @type {const} */ (["lock", "sign-out"])) {
@@ -130,3 +149,4 @@ login.addEventListener("change", enter);
 window.addEventListener("hashchange", route);
 document.addEventListener("visibilitychange", watch);
 enter();
+finishSignIn().catch((error) => fill(byId("why"), reason(error)));

@@ -73,7 +73,7 @@ function changeIn(line) {
  * @param {string} text @returns {string[] | undefined} */
 export function indentedJson(text) {
   const tokens = text.match(JSON_TOKEN) ?? [];
-  if (!/^[{[]/.test(text) || tokens.join("") !== text) return undefined;
+  if (!/^[{[]/.test(text) || tokens.join("") !== text || !isJson(text)) return undefined;
   let depth = 0;
   const next = () => `\n${"  ".repeat(Math.max(0, Math.min(depth, DEEPEST)))}`;
   const spaced = tokens.map((token) => {
@@ -87,6 +87,16 @@ export function indentedJson(text) {
     .join("")
     .split("\n")
     .filter((line) => line.trim());
+}
+
+/** @param {string} text */
+function isJson(text) {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 /** @param {string} moment */

@@ -87,6 +87,8 @@ type Claim = {
   expires_at: number;
 };
 
+type Account = { name: string; connected: boolean; oauth: boolean };
+
 type Replies = {
   watch: Overview;
   body: { bytes: number; lines: string[] };
