@@ -26,11 +26,8 @@ pub async fn answer(team: &Team, operation: &str, mut given: Given) -> Result<Va
 pub fn document(given: &mut Given) -> Result<(Vec<u8>, String), Problem> {
     let media_type: String = given.take("media_type");
     match (given.take::<Option<String>>("text"), given.take::<Option<String>>("base64")) {
-        // Whatever charset the document claims, JSON has decoded it already.
-        (Some(text), None) => {
-            let kind = media_type.split(';').next().unwrap_or_default();
-            Ok((text.into(), format!("{kind}; charset=utf-8")))
-        }
+        // Whatever charset the document claims, JSON has decoded it already, and this mark says so.
+        (Some(text), None) => Ok((format!("\u{feff}{text}").into(), media_type)),
         (None, Some(encoded)) => {
             Ok((BASE64_STANDARD.decode(encoded).map_err(Problem::invalid)?, media_type))
         }

@@ -62,11 +62,7 @@ fn under_the_units_own_user_two_others_can_act_and_read_nothing_of_it() {
     for (uid, user, secret) in [(61001, ana, ANAS), (61002, ben, BENS)] {
         let as_them = |program: &str, arguments: &[&str]| {
             let mut command = Command::new(program);
-            command
-                .env_clear()
-                .envs(&rig.env)
-                .env_remove("ESCLUSA_PASSPHRASE_FILE")
-                .current_dir("/");
+            command.env_clear().envs(&rig.env).current_dir("/");
             if geteuid().is_root() {
                 command.uid(uid).gid(uid);
             }
@@ -92,7 +88,7 @@ fn under_the_units_own_user_two_others_can_act_and_read_nothing_of_it() {
             format!("/proc/{}/environ", server.process.id()),
         ];
         assert!(!as_them("cat", &[&memory]).status.success());
-        for (program, argument) in [("cat", &*store), (rig.binary.to_str().unwrap(), "sessions")] {
+        for (program, argument) in [("cat", &*store), (rig.binary.to_str().unwrap(), "unlock")] {
             assert_eq!(as_them(program, &[argument]).status.success(), !geteuid().is_root());
         }
     }

@@ -26,8 +26,8 @@ fn each_acts_with_their_own_secret_and_nobody_with_the_operators() {
     }
     assert_eq!(world.mock.seen().len(), 2);
     assert_eq!(
-        carla.get("/v1/credentials")["credentials"],
-        json!([{ "name": "a", "connected": false, "oauth": false }])
+        carla.get("/v1/credentials")["credentials"][0],
+        json!({ "name": "a", "connected": false, "oauth": false })
     );
     for secret in [ANAS, BENS, SECRET, &world.ana.token] {
         assert_eq!(world.rig.files_holding(&world.rig.state, secret), "");

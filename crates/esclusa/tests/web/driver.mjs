@@ -8,10 +8,11 @@ const require = createRequire(`${peers}/`);
 const browser = await require("puppeteer-core").launch({
   executablePath: "/usr/bin/chromium",
   pipe: true,
-  acceptInsecureCerts: true,
+
   args: [
     "--no-sandbox",
     "--no-proxy-server",
+    "--ignore-certificate-errors",
     `--host-resolver-rules=MAP * 127.0.0.1:${internet}, EXCLUDE localhost`,
   ],
 });
