@@ -135,6 +135,10 @@ pub enum Command {
     /// Verify, search, trace and export the log
     #[command(subcommand)]
     Audit(crate::audit::Command),
+    /// Print the script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    Man { folder: PathBuf },
     #[command(hide = true)]
     Daemon,
     #[command(hide = true)]

@@ -1,9 +1,15 @@
 //! Times each interface through the real binary, at its usual size and at ten times that.
 //! `cargo bench -p esclusa -- NAME...` runs some of them.
 
-#![expect(clippy::unwrap_used, clippy::disallowed_methods, reason = "a benchmark")]
+#![expect(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::disallowed_methods,
+    reason = "a benchmark"
+)]
 #![allow(dead_code, unused_macros, reason = "the tests use the rest of what is shared")]
 
+mod api;
 #[path = "../../tests/tools/backend.rs"]
 mod backend;
 mod content;
@@ -13,7 +19,10 @@ mod filled;
 mod forge;
 mod log;
 mod mcp;
+mod proxy;
 mod remote;
+#[path = "../../tests/serve/world.rs"]
+mod served;
 #[path = "../../tests/remote/sshd.rs"]
 mod sshd;
 #[path = "../../tests/tools/support.rs"]
@@ -25,7 +34,10 @@ use std::time::Instant;
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
-    let all: [(&str, fn()); 6] = [
+    let all: [(&str, fn()); 9] = [
+        ("proxy", proxy::run),
+        ("api", api::run),
+        ("sessions", api::sessions),
         ("content", content::run),
         ("log", log::run),
         ("mcp", mcp::run),

@@ -4,6 +4,7 @@ mod cards;
 mod doctor;
 pub mod extract;
 pub mod login;
+mod manual;
 pub mod memory;
 pub mod named;
 mod policy;
@@ -70,6 +71,8 @@ pub fn dispatch(cli: Cli) -> Result<ExitCode> {
         Command::Reveal(args) => content::reveal::run(report, args).map(verdict),
         Command::Scan(args) => content::scan::run(report, args).map(verdict),
         Command::Pack(command) => crate::pack::run(report, command).map(|()| ExitCode::SUCCESS),
+        Command::Completions { shell } => manual::completions(shell).map(|()| ExitCode::SUCCESS),
+        Command::Man { folder } => manual::pages(&folder).map(|()| ExitCode::SUCCESS),
         command => with_a_home(command, report),
     }
 }
@@ -95,7 +98,12 @@ fn with_a_home(command: Command, report: Report) -> Result<ExitCode> {
     }
     let context = &Context { home: Home::find()?, person: Person::find(), report };
     match command {
-        Command::Sanitize(_) | Command::Reveal(_) | Command::Scan(_) | Command::Pack(_) => {}
+        Command::Sanitize(_)
+        | Command::Reveal(_)
+        | Command::Scan(_)
+        | Command::Pack(_)
+        | Command::Completions { .. }
+        | Command::Man { .. } => {}
         Command::Run(run) => {
             return crate::run::run(context, *run, &std::env::current_dir()?).map(Into::into);
         }

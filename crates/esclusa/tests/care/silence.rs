@@ -46,6 +46,8 @@ fn no_command_prints_a_stored_secret() {
                 // Its page is tried with the web console, since it would never end here.
                 "console" => &[&[], &["--web", "--port", &mock.port.to_string()]],
                 "serve" => &[&["--listen", &format!("127.0.0.1:{}", mock.port)]],
+                "completions" => &[&["bash"]],
+                "man" => &[&["pages"]],
                 "user add" | "user rotate" | "user rm" => &[&["ana"]],
                 "pending" => &[&[], &[id], &[id, "--body"]],
                 "approve" | "deny" => &[&[id]],
