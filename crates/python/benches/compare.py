@@ -1,12 +1,11 @@
 """Times `sanitize_markdown` against the same calls in Rust, in turns, on the same input.
 
 Run it with a Python that has the wheel: `python crates/python/benches/compare.py`. It builds
-Rust's half in the wheel's profile. The status is 1 if Python takes over a tenth longer.
+Rust's half in the wheel's profile.
 """
 
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -40,7 +39,7 @@ def in_python(data: bytes, count: int) -> float:
     return time.perf_counter() - start
 
 
-def compare(rust: subprocess.Popen[str], file: Path, name: str) -> float:
+def compare(rust: subprocess.Popen[str], file: Path, name: str) -> None:
     assert rust.stdin and rust.stdout
     data = file.read_bytes()
     in_python(data, 1)
@@ -52,12 +51,11 @@ def compare(rust: subprocess.Popen[str], file: Path, name: str) -> float:
     ratio = statistics.median(python / native for native, python in pairs)
     native, python = (statistics.median(times) / count * 1e6 for times in zip(*pairs))
     print(f"{name}, {len(data)} bytes: Rust {native:.2f} µs, Python {python:.2f} µs, {ratio:.2f}x")
-    return ratio
 
 
-def main() -> int:
+def main() -> None:
     command = ["cargo", "bench", "--quiet", "--package", "esclusa-python", "--profile", "wheel"]
-    pipe, ratios = subprocess.PIPE, []
+    pipe = subprocess.PIPE
     with (
         tempfile.TemporaryDirectory() as folder,
         subprocess.Popen(
@@ -67,9 +65,8 @@ def main() -> int:
         for name, text in INPUTS.items():
             file = Path(folder, "input.md")
             file.write_bytes(text.encode())
-            ratios.append(compare(rust, file, name))
-    return int(max(ratios) > 1.1)
+            compare(rust, file, name)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -88,18 +88,22 @@ def test_a_str_is_not_decoded_again_by_the_charset_that_it_names():
     assert reveal(page, "text/html; charset=utf-16").visible.strip() == "Mañana"
 
 
-def test_deep_nesting_does_not_overflow_a_small_stack():
+def test_deep_nesting_does_not_end_the_interpreter():
     program = """
 import esclusa, threading
 def work():
     esclusa.sanitize_markdown("> " * 5000 + "<b>" * 5000 + "[" * 5000)
-    rules = "<style>" + "div{" * 30 + "color:" + "calc(" * 30 + "</style>"
+    rules = "<style>" + ":not(" * 30 + "a" + ")" * 30 + "{color:red}</style>"
     print(esclusa.reveal("<html>" + rules + "<div>" * 990 + "deep").visible.strip())
+    try:
+        esclusa.reveal("Content-Type:message/rfc822\\n\\n" * 250_000, "message/rfc822")
+    except esclusa.ContentError:
+        print("refused")
 threading.stack_size(256 << 10)
 threading.Thread(target=work).start()
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
-    assert done.stdout == b"deep\n"
+    assert done.stdout == b"deep\nrefused\n"
 
 
 def test_a_finding_slices_the_text_by_characters():
