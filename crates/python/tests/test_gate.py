@@ -5,6 +5,7 @@ import enum
 import inspect
 import json
 import secrets
+import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 
@@ -66,17 +67,26 @@ def test_a_refused_function_does_not_run(ana, person):
 def test_one_yes_runs_one_of_two_identical_calls(ana):
     def call():
         with session.as_current():
-            try:
-                return send("cy@acme.test")
-            except (Refused, esclusa.StillWaiting):
-                return None
+            send("cy@acme.test")
 
-    with ana.open_session(card_timeout=0) as session, ThreadPoolExecutor() as pool:
-        assert [it.result() for it in [pool.submit(call), pool.submit(call)]] == [None, None]
+    waiting = threading.Semaphore(0)
+    with ThreadPoolExecutor() as pool, ana.open_session() as session:
+        session.on_card = lambda _: waiting.release()
         calls = [pool.submit(call), pool.submit(call)]
-        ana.answer(ana.cards()[0]["id"], "once")
-        results = [it.result() for it in calls]
-    assert (len(sent), results.count(None)) == (1, 1)
+        assert waiting.acquire(timeout=30) and waiting.acquire(timeout=30)
+        for choice in ("once", "deny"):
+            ana.answer(ana.cards(wait=30)[0]["id"], choice)
+        assert {type(it.exception()) for it in calls} == {type(None), Refused}
+    assert len(sent) == 1
+
+
+def test_a_session_is_current_only_within_its_block(ana, ben):
+    with ana.open_session() as hers:
+        with ben.open_session() as his:
+            with hers.as_current():
+                assert esclusa.current_session() is hers
+            assert esclusa.current_session() is his
+        assert esclusa.current_session() is hers and hers.tools()
 
 
 def test_with_no_session_nothing_runs(ana):

@@ -53,12 +53,11 @@ class Tools:
         self,
         *,
         url: str | None = None,
-        file: str | None = None,
         tool: str | None = None,
         arguments: Json | None = None,
     ) -> Json:
         """Gives a `handle` in the place of the text, with `bytes`, `succeeded` and `status`."""
-        source = given(url=url, file=file, tool=tool, arguments=arguments)
+        source = given(url=url, tool=tool, arguments=arguments)
         return await self._result("quarantine_read", **source)
 
     @twofold
