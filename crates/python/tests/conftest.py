@@ -15,6 +15,7 @@ import esclusa
 POLICY = """
 [timers]
 mcp_wait = "1s"
+card = "40s"   # so that a test that goes wrong ends
 
 [mcp.mail]
 application = true

@@ -7,7 +7,7 @@ import json
 import secrets
 import threading
 import traceback
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytest
 
@@ -74,8 +74,10 @@ def test_one_yes_runs_one_of_two_identical_calls(ana):
         session.on_card = lambda _: waiting.release()
         calls = [pool.submit(call), pool.submit(call)]
         assert waiting.acquire(timeout=30) and waiting.acquire(timeout=30)
-        for choice in ("once", "deny"):
-            ana.answer(ana.cards(wait=30)[0]["id"], choice)
+        ana.answer(ana.cards()[0]["id"], "once")
+        assert next(as_completed(calls)).exception() is None
+        assert len(ana.cards(wait=30)) == 1
+        ana.revoke(session.id)
         assert {type(it.exception()) for it in calls} == {type(None), Refused}
     assert len(sent) == 1
 
