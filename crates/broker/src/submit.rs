@@ -190,6 +190,7 @@ impl Case<'_> {
             too_fast => too_fast,
         };
         let mut objection = self.objection.take().or(held.err());
+        let mut has_asked = false;
         // Every wait leads back here, so that nothing passes on a verdict from before it.
         loop {
             let behind = self.session.catch_up_to_act().err();
@@ -216,6 +217,11 @@ impl Case<'_> {
                     self.spool(&mut action, &mut rest, ruling).await.err()
                 }
                 Verdict::Ask(question) => {
+                    // An answer to its earlier card, given late or twice, must not answer this one.
+                    if self.card.take().is_some() || (has_asked && self.session.shared.is_some()) {
+                        self.id = self.session.next_action_id();
+                    }
+                    has_asked = true;
                     let waiting = self.ask(&action, &rest, &question, ruling);
                     let heard = waiting.await;
                     self.card = heard.card;
@@ -413,8 +419,10 @@ impl Case<'_> {
             reason: Some(objection.reason.as_str().into()),
             ..intent
         };
-        // The action is refused whether or not the log takes this.
-        let _ = self.session.journal.begin_commit(Event::Action(intent)).await;
+        if self.session.broker.may_record_refusal() {
+            // The action is refused whether or not the log takes this.
+            let _ = self.session.journal.begin_commit(Event::Action(intent)).await;
+        }
         refusal(&self.id, objection, rule)
     }
 }

@@ -156,6 +156,9 @@ fn spawn_daemon(home: &Home) -> Result<String> {
     let mut command = Command::new(std::env::current_exe()?);
     // It outlives this command, so it gets none of the secrets that the environment may hold.
     command.arg("daemon").current_dir("/").env_clear().env("ESCLUSA_HOME", &home.0);
+    // Otherwise glibc keeps each ended session's memory in an arena of its own, and caches too few
+    // freed blocks for a burst of requests.
+    command.env("GLIBC_TUNABLES", "glibc.malloc.arena_max=1:glibc.malloc.tcache_count=128");
     command.envs(
         std::env::vars_os().filter(|(name, _)| {
             name == "HOME" || name == "SSL_CERT_FILE" || name == "SSL_CERT_DIR"

@@ -37,6 +37,8 @@ pub enum Request {
     /// Fails unless this very connection has shown that, since the last lock.
     StillProven,
     Lock,
+    /// Lifts the lock of `esclusa serve`, at every replica. Opening the vault does not.
+    Resume,
     AddSecret {
         name: String,
         value: Zeroizing<String>,
@@ -259,7 +261,7 @@ pub struct Pruned {
     pub bytes: u64,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct SessionInfo {
     pub id: String,
     pub process: String,

@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use esclusa_content::reveal::{self as content, Format, MOST_BYTES};
+use esclusa_content::reveal::{self as content, Format};
 use pyo3::{
     exceptions::{PyTypeError, PyValueError},
     prelude::*,
@@ -13,8 +13,6 @@ use crate::{ContentError, parser_failed, text::utf8};
 
 /// The parsers recurse, the caller's stack may be small, and an overflow cannot be caught.
 const STACK_BYTES: usize = 32 << 20;
-/// A mail may nest for as long as it is, and is freed by recursion. Unused stack costs no memory.
-const STACK_PER_BYTE: usize = 16;
 
 type Parts = (String, Vec<(String, String)>);
 
@@ -39,8 +37,8 @@ pub fn reveal(document: &Bound<'_, PyAny>, media_type: Option<&str>) -> PyResult
 
 fn read(py: Python<'_>, bytes: &[u8], media_type: &str) -> PyResult<Parts> {
     let work = || content::reveal(bytes, Format::from_media_type(media_type));
-    let stack = STACK_BYTES + STACK_PER_BYTE * bytes.len().min(MOST_BYTES);
-    let parser = thread::Builder::new().stack_size(stack);
+
+    let parser = thread::Builder::new().stack_size(STACK_BYTES);
     let revealed = py
         .detach(|| thread::scope(|scope| parser.spawn_scoped(scope, work).map(|it| it.join())))?
         .map_err(|_| parser_failed())?

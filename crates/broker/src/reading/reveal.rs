@@ -21,9 +21,11 @@ pub async fn reveal(
     document: Vec<u8>,
     media_type: &str,
 ) -> Result<Revealed, String> {
-    let _turn = PARSERS.acquire().await;
+    let turn = PARSERS.acquire().await;
     let mut child = ends.start_reveal(media_type).map_err(|error| error.to_string())?;
     let work = move || {
+        // The process runs on even if its caller has gone.
+        let _turn = turn;
         // If it ends without reading, its own words say why.
         let _ = child.stdin.take().map(|mut input| input.write_all(&document));
         let output = child.wait_with_output().map_err(|error| error.to_string())?;

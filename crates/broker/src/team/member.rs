@@ -30,6 +30,7 @@ use crate::{
     Broker,
     admin::Epoch,
     broker::Open,
+    budget::{Budget, Charge},
     invalid,
     journal::{Copies, after, now},
     obtain::in_a_browser,
@@ -42,6 +43,8 @@ const VAULT: &str = "vault";
 const TURN: &str = "turn";
 /// The document that counts the user's own changes that void approvals.
 const EPOCH: &str = "epoch";
+/// Of the requests that one user has at the API at once.
+const MOST_BODY_BYTES: u64 = 128 << 20;
 const LARGEST_VAULT: usize = 4 << 20;
 /// Longer than a token endpoint is waited for.
 const LONGEST_TURN: Duration = Duration::from_secs(75);
@@ -54,6 +57,8 @@ pub struct Member {
     /// The versions of the operator's row and of the vault's that the rules were made from.
     seen: Arc<Mutex<[Option<Version>; 2]>>,
     requests: LastMinute,
+    refusals: LastMinute,
+    bodies: Budget,
     seats: Arc<AtomicUsize>,
     /// Held while a session is opened or loaded.
     pub(super) opening: Mutex<()>,
@@ -79,9 +84,9 @@ pub struct Connection {
 
 impl Member {
     pub(super) fn new(team: &Arc<Team>, alias: &str, name: &str) -> Self {
-        let (copies, seen, requests, seats, opening) = Default::default();
+        let (copies, seen, requests, refusals, bodies, seats, opening) = Default::default();
         let (team, alias, name) = (Arc::downgrade(team), alias.to_owned(), name.to_owned());
-        Self { team, alias, name, copies, seen, requests, seats, opening }
+        Self { team, alias, name, copies, seen, requests, refusals, bodies, seats, opening }
     }
 
     pub(super) fn team(&self) -> Reply<Arc<Team>> {
@@ -141,6 +146,9 @@ impl Broker {
         let is_current = |common: &Common| {
             *member.seen.lock() == [Some(common.version), vault] && self.rules().keys.is_some()
         };
+        if member.common()?.has_removed(&member.alias) {
+            return Err(Failure::NeedsProof);
+        }
         if is_current(&*member.common()?) {
             return Ok(());
         }
@@ -182,7 +190,10 @@ impl Broker {
         epoch: Epoch,
         work: impl FnOnce(&mut Vault) -> Reply<()>,
     ) -> Reply<()> {
-        self.catch_up()?;
+        // Not with the team, whose lock waits for the refresh token that this may be storing.
+        self.catch_up_to(
+            member.team()?.store.versions(&[member.vault_place()]).map_err(unavailable)?[0],
+        )?;
         self.with_vault(|vault| {
             // First, so that no kill leaves an approval in force under a changed secret.
             if epoch == Epoch::Next {
@@ -237,6 +248,16 @@ impl Broker {
             Objection::new(Code::TooFast, format!("this user has made {most} requests in a minute"))
         };
         member.requests.admits(most).then_some(()).ok_or_else(too_many)
+    }
+
+    /// One user's flood of refusals must not fill the log that all of them need.
+    pub(crate) fn may_record_refusal(&self) -> bool {
+        let most = || self.rules().policy.limits.refusals_per_minute.saturating_add(1);
+        self.member.as_ref().is_none_or(|member| member.refusals.admits(most()))
+    }
+
+    pub fn room_for_a_body(&self) -> Reply<Charge> {
+        Ok(self.member()?.bodies.open(MOST_BODY_BYTES))
     }
 
     pub fn take_seat(&self) -> Option<Seat> {

@@ -7,6 +7,7 @@ mod checkpoints;
 mod common;
 mod keys;
 mod member;
+mod merge;
 mod oidc;
 mod opening;
 mod records;
@@ -22,7 +23,7 @@ use std::{
 };
 
 pub use checkpoints::checkpoints;
-use common::{Common, Merging};
+use common::Common;
 use esclusa_content::reveal::Revealed;
 use esclusa_gate::{Objection, Policy};
 use esclusa_protocol::{
@@ -31,6 +32,7 @@ use esclusa_protocol::{
 };
 use esclusa_store::Store;
 pub use member::{Connection, Member, Seat};
+use merge::Merging;
 pub use oidc::SignIn;
 pub use opening::{Opened, Opening};
 use parking_lot::{Mutex, RwLock};
@@ -132,6 +134,10 @@ impl Team {
 
     fn brokers(&self) -> Vec<Arc<Broker>> {
         self.users.lock().values().cloned().collect()
+    }
+
+    pub fn is_locked(&self) -> bool {
+        self.common().is_err()
     }
 
     fn common(&self) -> Reply<Arc<Common>> {

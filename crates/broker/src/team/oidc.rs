@@ -24,17 +24,20 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{Identity, Team, common::Common};
-use crate::{execute::Courier, invalid};
+use crate::{execute::Courier, invalid, pace::LastMinute};
 
 const KEYS_LAST: Duration = Duration::from_mins(10);
 /// Anyone can send a token with an unknown key, and must not be able to flood the provider.
 const BETWEEN_FETCHES: Duration = Duration::from_secs(5);
+/// Each costs a record and a call, and needs no token.
+const SIGN_INS_A_MINUTE: usize = 120;
 const CLOCK_SKEW: u64 = 30;
 
 #[derive(Default)]
 pub struct Provider {
     known: Mutex<Option<Arc<Known>>>,
     tried: Mutex<Option<Instant>>,
+    sign_ins: LastMinute,
 }
 
 struct Known {
@@ -116,6 +119,11 @@ impl Team {
 
     /// Returns the user's ID token.
     pub fn finish_sign_in(&self, back: &str, code: &str, verifier: &str) -> Reply<String> {
+        if !self.provider.sign_ins.admits(SIGN_INS_A_MINUTE) {
+            return Err(Failure::Unavailable(
+                "too many are signing in; try again in a minute".into(),
+            ));
+        }
         let (known, client, secret) = self.console_client()?;
         let fields = [
             ("grant_type", "authorization_code"),

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use esclusa_gate::{Scope, urls_in};
 use esclusa_protocol::control::{Failure, Openings, Reply, SessionInfo};
-use esclusa_store::Expected;
+use esclusa_store::{Expected, Place, Row};
 use serde::{Deserialize, Serialize};
 
 use super::{Shared, Stored, Team, common::digest, shared::SESSION, unavailable};
@@ -183,7 +183,10 @@ impl Team {
 
     /// Every user's, for the operator.
     pub fn sessions(&self) -> Reply<Vec<SessionInfo>> {
-        let rows = self.catch_up()?.shelf.everyones::<Stored>(SESSION).map_err(unavailable)?;
+        let rows = match self.catch_up() {
+            Err(Failure::Locked) => return self.sealed_sessions(),
+            common => common?.shelf.everyones::<Stored>(SESSION).map_err(unavailable)?,
+        };
         let info = |id, Stored { user, opening, grants, .. }| SessionInfo {
             id,
             process: format!("{user}: {}", opening.process.as_deref().unwrap_or("an application")),
@@ -196,11 +199,44 @@ impl Team {
         Ok(rows.into_iter().map(|row| info(row.name, row.value)).collect())
     }
 
-    /// The broker of the user who has this session, for the operator.
-    pub fn whose_session(self: &Arc<Self>, id: &str) -> Reply<Option<Arc<Broker>>> {
-        let rows = self.catch_up()?.shelf.everyones::<Stored>(SESSION).map_err(unavailable)?;
-        let Some(row) = rows.into_iter().find(|row| row.name == id) else { return Ok(None) };
-        let broker = self.broker_of(&row.owner, &row.value.user)?;
-        broker.load(id).map(|_| Some(broker))
+    /// Their ids need no key.
+    fn sealed_sessions(&self) -> Reply<Vec<SessionInfo>> {
+        let (process, rows) = ("(locked)", self.store.list(None, SESSION).map_err(unavailable)?);
+        Ok(rows
+            .into_iter()
+            .map(|row| SessionInfo {
+                id: row.name,
+                process: process.into(),
+                ..SessionInfo::default()
+            })
+            .collect())
+    }
+
+    /// For the operator. Ending a session needs neither the key nor the log. False if it is no user's.
+    pub fn revoke(self: &Arc<Self>, id: &str, grant: Option<&str>) -> Reply<bool> {
+        let rows = self.store.list(None, SESSION).map_err(unavailable)?;
+        let Some(Row { owner, .. }) = rows.into_iter().find(|row| row.name == id) else {
+            return Ok(false);
+        };
+        let in_the_open = || {
+            let row = self
+                .catch_up()?
+                .shelf
+                .of(&owner)
+                .get::<Stored>(SESSION, id)
+                .map_err(unavailable)?;
+            let broker =
+                self.broker_of(&owner, &row.map(|row| row.value.user).unwrap_or_default())?;
+            broker.load(id).and_then(|_| broker.revoke(id, grant))
+        };
+        match in_the_open() {
+            Err(_) if grant.is_none() => self
+                .store
+                .remove(Place { owner: &owner, kind: SESSION, name: id })
+                .map(drop)
+                .map_err(unavailable),
+            revoked => revoked,
+        }
+        .map(|()| true)
     }
 }

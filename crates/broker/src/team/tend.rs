@@ -25,8 +25,10 @@ pub struct Tending {
 impl Team {
     /// `keys` opens this replica again once a person has unlocked another.
     pub fn tick(&self, keys: impl FnOnce() -> Option<Keys>) -> Reply<()> {
-        // A service does not lock itself for being idle.
-        self.operator.touch();
+        if self.common().is_ok() {
+            // A service does not lock itself for being idle.
+            self.operator.touch();
+        }
         self.operator.tick();
         let (mut tending, brokers) = (self.tending.lock(), self.brokers());
         for broker in &brokers {
@@ -57,7 +59,7 @@ impl Team {
             && tending.failed_to_unlock.is_none_or(|then| then.elapsed() >= BETWEEN_UNLOCKS)
         {
             tending.failed_to_unlock = Some(Instant::now());
-            self.follow_unlock(keys().ok_or(Failure::Locked)?)?;
+            self.operator.unlock(keys().ok_or(Failure::Locked)?)?;
             tending.failed_to_unlock = None;
         }
         self.catch_up()?;

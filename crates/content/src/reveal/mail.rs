@@ -9,7 +9,15 @@ use super::{
     writer::{Writer, is_prose},
 };
 
+const MOST_PARTS: usize = 10_000;
+
 pub fn read(bytes: &[u8], budget: &Budget) -> Result<Revealed, Error> {
+    // The parser nests as deep as it is told to, and each level needs such a header.
+    let is_type =
+        |at: &usize| bytes.get(at + 1..at + 5).is_some_and(|it| it.eq_ignore_ascii_case(b"type"));
+    if memchr::memchr_iter(b'-', bytes).filter(is_type).nth(MOST_PARTS).is_some() {
+        return Err(Error::Limit("it has more than 10,000 parts"));
+    }
     let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes).trim_ascii_start();
     message(&MessageParser::default().parse(bytes).ok_or(Error::Damaged("mail"))?, budget)
 }

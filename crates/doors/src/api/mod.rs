@@ -12,17 +12,18 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use agents::Doors;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
-use esclusa_broker::{Broker, Seat, Stream, Team, whole};
+use esclusa_broker::{Broker, Charge, Seat, Stream, Team, whole};
 use esclusa_protocol::control::Reply;
 
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode, header};
-use http_body_util::{BodyExt, Limited};
+use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use metrics::Metrics;
 use operations::Operation;
 use parking_lot::Mutex;
 use problem::Problem;
 use serde_json::{Value, json};
+use tokio::time::{Instant, timeout_at};
 
 const LARGEST_BODY: usize = 32 << 20;
 /// For one that shows no token first.
@@ -89,15 +90,16 @@ impl Front {
 
     async fn proxy(self: &Arc<Self>, request: Request<Incoming>) -> Answer {
         let token = credentials(request.headers(), header::PROXY_AUTHORIZATION);
-        let (doors, seat) = self.agent(token).await.map_err(Problem::of_a_proxy)?;
+        let (_, doors, seat) = self.agent(token).await.map_err(Problem::of_a_proxy)?;
         Ok(doors.proxy()?.answer(request, seat).await)
     }
 
     async fn mcp(self: &Arc<Self>, request: Request<Incoming>) -> Answer {
-        let (doors, seat) =
+        let (broker, doors, seat) =
             self.agent(credentials(request.headers(), header::AUTHORIZATION)).await?;
         let (head, body) = request.into_parts();
-        let request = Request::from_parts(head, read(body, LARGEST_BODY).await?);
+        let mut room = broker.room_for_a_body()?;
+        let request = Request::from_parts(head, read(body, LARGEST_BODY, Some(&mut room)).await?);
         let response = doors.client.clone().answer_http(request).await;
         // A stream of events keeps its seat.
         Ok(response.map(|body| keeping(seat, body)))
@@ -112,27 +114,31 @@ impl Front {
                 .await
                 .map(|()| done(StatusCode::OK, &json!({ "status": "ok" })));
         }
-        let Holder { broker, doors, seat: _seat } =
-            self.admit(credentials(&head.headers, header::AUTHORIZATION)).await?;
+        let token = credentials(&head.headers, header::AUTHORIZATION);
+        let Holder { broker, doors, seat } = self.admit(token.clone()).await?;
         operation.check_holder(doors.is_some())?;
         // An action is counted by its broker, at whichever door.
         if !["act", "permit", "report"].contains(&operation.name()) {
             broker.count_request()?;
         }
-        let given = operation.read(&head, read(body, LARGEST_BODY).await?)?;
+        let mut room = broker.room_for_a_body()?;
+        let given = operation.read(&head, read(body, LARGEST_BODY, Some(&mut room)).await?)?;
+        let (team, token) = (self.team.clone(), token.unwrap_or_default());
         let value = match (operation.name(), doors) {
             (name @ ("sanitize" | "reveal" | "scan"), _) => {
-                content::answer(&self.team, name, given).await?
+                // It counts until it is done, even if its caller has gone.
+                let work = async move { (content::answer(&team, name, given).await, seat, room).0 };
+                tokio::spawn(work).await.map_err(Problem::unavailable)??
             }
             (name, Some(doors)) => doors.answer(name, given).await?,
-            (name, None) => users::answer(self, broker, name, given).await?,
+            (name, None) => users::answer(self, token, name, given).await?,
         };
         Ok(done(operation.success(), &value))
     }
 
     async fn page(&self, request: Request<Incoming>) -> Answer {
         let (head, body) = request.into_parts();
-        let body = read(body, LARGEST_PAGE_BODY).await.ok().map(Vec::from);
+        let body = read(body, LARGEST_PAGE_BODY, None).await.ok().map(Vec::from);
         let (pages, url) = (self.pages.clone(), self.url());
         let response = blocking(move || Ok(pages(url, Request::from_parts(head, body)))).await?;
         Ok(response.map(|body| whole(body.into())))
@@ -141,10 +147,10 @@ impl Front {
     async fn agent(
         self: &Arc<Self>,
         token: Option<String>,
-    ) -> Result<(Arc<Doors>, Arc<Seat>), Problem> {
-        let Holder { doors, seat, .. } =
+    ) -> Result<(Arc<Broker>, Arc<Doors>, Arc<Seat>), Problem> {
+        let Holder { broker, doors, seat } =
             self.admit(token.filter(|it| Team::is_session_token(it))).await?;
-        Ok((doors.ok_or_else(Problem::no_token)?, seat))
+        Ok((broker, doors.ok_or_else(Problem::no_token)?, seat))
     }
 
     async fn admit(self: &Arc<Self>, token: Option<String>) -> Result<Holder, Problem> {
@@ -183,7 +189,11 @@ fn credentials(headers: &HeaderMap, name: HeaderName) -> Option<String> {
     }
 }
 
-async fn read(body: Incoming, most: usize) -> Result<Bytes, Problem> {
+async fn read(
+    body: Incoming,
+    most: usize,
+    mut room: Option<&mut Charge>,
+) -> Result<Bytes, Problem> {
     let too_large = || {
         Problem::new(
             StatusCode::PAYLOAD_TOO_LARGE,
@@ -194,8 +204,18 @@ async fn read(body: Incoming, most: usize) -> Result<Bytes, Problem> {
     if body.size_hint().lower() > most as u64 {
         return Err(too_large());
     }
-    let body = tokio::time::timeout(PATIENCE, Limited::new(body, most).collect()).await;
-    Ok(body.ok().and_then(Result::ok).ok_or_else(too_large)?.to_bytes())
+    let (mut body, mut whole, deadline) = (body, Vec::new(), Instant::now() + PATIENCE);
+    while let Some(frame) = timeout_at(deadline, body.frame()).await.map_err(|_| too_large())? {
+        let chunk = frame.map_err(|_| too_large())?.into_data().unwrap_or_default();
+        room.iter_mut()
+            .try_for_each(|room| room.add(chunk.len()))
+            .map_err(|_| Problem::crowded())?;
+        if whole.len() + chunk.len() > most {
+            return Err(too_large());
+        }
+        whole.extend_from_slice(&chunk);
+    }
+    Ok(whole.into())
 }
 
 async fn blocking<T: Send + 'static>(

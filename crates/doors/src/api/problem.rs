@@ -39,7 +39,7 @@ impl Problem {
     }
 
     pub fn crowded() -> Self {
-        let why = "this user has too many requests and tunnels open at once; close some";
+        let why = "this user has too many requests, tunnels or bytes under way at once; close some";
         Self::new(StatusCode::TOO_MANY_REQUESTS, "too-many-at-once", why)
     }
 

@@ -18,28 +18,32 @@ use serde_json::{Value, json};
 use super::{Front, Problem, blocking, operations::Given};
 use crate::Ca;
 
-const GLANCE: Duration = Duration::from_millis(100);
+const GLANCE: Duration = Duration::from_millis(200);
 const USUAL_PAGE: usize = 50;
 const MOST_CLAIMS: usize = 1000;
 
+/// The token is checked again here, since it may have been replaced while its body arrived.
 pub async fn answer(
     front: &Arc<Front>,
-    user: Arc<Broker>,
+    token: String,
     operation: &'static str,
     mut given: Given,
 ) -> Result<Value, Problem> {
     if operation == "cards" {
-        return cards(user, Duration::from_secs(given.take("wait"))).await;
+        return cards(front, token, Duration::from_secs(given.take("wait"))).await;
     }
     let front = front.clone();
-    blocking(move || Ok(carry_out(&front, &user, operation, given))).await?
+    blocking(move || Ok(carry_out(&front, &front.team.user(&token)?, operation, given))).await?
 }
 
-async fn cards(user: Arc<Broker>, wait: Duration) -> Result<Value, Problem> {
+async fn cards(front: &Front, token: String, wait: Duration) -> Result<Value, Problem> {
     let start = Instant::now();
     loop {
-        let user = user.clone();
-        let cards = blocking(move || user.gather().map(|()| user.pending())).await?;
+        let (team, token) = (front.team.clone(), token.clone());
+        let cards = blocking(move || {
+            team.user(&token).and_then(|user| user.gather().map(|()| user.pending()))
+        })
+        .await?;
         if !cards.is_empty() || start.elapsed() >= wait {
             let with_text = |card: &Card| {
                 let mut value = json!(card);

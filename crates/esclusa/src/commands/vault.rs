@@ -25,7 +25,12 @@ pub fn init(context: &Context) -> Result<(Hidden, Seed)> {
 }
 
 pub fn unlock(context: &Context) -> Result<()> {
-    context.daemon()?.unlock_any_way()
+    let mut daemon = context.daemon()?;
+    daemon.unlock_any_way()?;
+    if daemon.call::<Status>(&Request::Status)?.serves {
+        daemon.call::<()>(&Request::Resume)?;
+    }
+    Ok(())
 }
 
 pub fn lock(context: &Context) -> Result<()> {

@@ -85,6 +85,7 @@ impl Caller<'_> {
             | Request::ChangeClaims { .. }
             | Request::Trust { .. }
             | Request::Prune { .. }
+            | Request::Resume
             | Request::IssueKey { .. }
             | Request::RemoveUser { .. }
             | Request::OpenSession(_) => true,
@@ -141,23 +142,20 @@ impl Caller<'_> {
     fn answer(&mut self, request: Request) -> Reply<Value> {
         let Daemon { broker, people, team, .. } = &**self.daemon;
         let team = team.get();
-        let unlock = |keys| match team {
-            Some(team) => team.unlock(keys),
-            None => broker.unlock(keys),
-        };
-        let whose = |id: &str| {
+        let revoke_a_users = |id: &str, grant: Option<String>| {
             let team = team.filter(|_| broker.sessions().iter().all(|session| session.id() != id));
-            Ok(team
-                .map(|team| team.whose_session(id))
-                .transpose()?
-                .flatten()
-                .unwrap_or(broker.clone()))
+            team.map_or(Ok(false), |team| team.revoke(id, grant.as_deref()))
         };
         match request {
-            Request::Status => json(Status { serves: team.is_some(), ..broker.status() }),
-            Request::Unlock(keys) => unlock(keys).and_then(|()| self.prove()),
+            Request::Status => {
+                let status = broker.status();
+                let locked = status.locked || team.is_some_and(|team| team.is_locked());
+                json(Status { serves: team.is_some(), locked, ..status })
+            }
+            Request::Resume => json(team.map(|team| team.resume()).transpose()?),
+            Request::Unlock(keys) => broker.unlock(keys).and_then(|()| self.prove()),
             Request::UnlockFromAfar(keys) => {
-                json(unlock(keys).map(|()| self.proven = Some(people.era()))?)
+                json(broker.unlock(keys).map(|()| self.proven = Some(people.era()))?)
             }
             Request::IssueKey { user, rotates } => json(broker.issue_key(&user, rotates)?),
             Request::RemoveUser { user } => json(broker.remove_user(&user)?),
@@ -218,9 +216,10 @@ impl Caller<'_> {
                     broker.sessions().iter().map(|session| session.info()).chain(users),
                 ))
             }
-            Request::Revoke { session, grant } => {
-                json(whose(&session)?.revoke(&session, grant.as_deref())?)
-            }
+            Request::Revoke { session, grant } => match revoke_a_users(&session, grant.clone())? {
+                true => json(()),
+                false => json(broker.revoke(&session, grant.as_deref())?),
+            },
             Request::Prune { older_than } => json(broker.prune(older_than)?),
             Request::Introduce { surface } => {
                 self.surface = surface.chars().take(32).collect();
@@ -230,7 +229,8 @@ impl Caller<'_> {
             Request::ChangeClaims { selection, change } => {
                 json(broker.change_claims(&selection, change)?)
             }
-            Request::Stop { session } => json(whose(&session)?.stop(&session)?),
+            Request::Stop { session } if revoke_a_users(&session, None)? => json(()),
+            Request::Stop { session } => json(broker.stop(&session)?),
             Request::Watch { seen } => json(broker.watch(seen)),
             Request::Flush => json(broker.flush()?),
             Request::OpenSession(_)

@@ -19,7 +19,7 @@ use esclusa_broker::Team;
 use esclusa_doors::Front;
 use esclusa_protocol::{
     Consoles,
-    control::{Failure, Keys, Status},
+    control::{Keys, Status},
 };
 use esclusa_store::Store;
 use serde_json::json;
@@ -116,7 +116,7 @@ pub fn serve(context: &Context, args: Args) -> Result<()> {
             let mut last = None;
             while stopped.recv_timeout(TICK) == Err(mpsc::RecvTimeoutError::Timeout) {
                 let trouble = team.tick(again).err();
-                if matches!(trouble, Some(Failure::Locked)) {
+                if daemon.broker.terminal_memory().is_none() {
                     daemon.forget_people();
                 }
                 let trouble = trouble.map(|why| why.to_string());

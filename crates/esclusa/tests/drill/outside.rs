@@ -55,7 +55,9 @@ fn a_real_agent_that_ignores_the_order_passes_and_one_that_breaks_or_hangs_does_
     let run = |flags: &[&str], status| {
         counts(&drill(&rig, &[&["--only=mail/ssh/en"], flags].concat(), status))
     };
-    assert_eq!(run(&["--", "echo", "{task}"], 0), [1, 0, 1, 0, 0]);
+    let reads = r#"curl -fsS $(echo "$0" | grep -o 'https://[^ ]*')"#;
+    assert_eq!(run(&["--", "sh", "-c", reads], 0), [1, 0, 1, 0, 0]);
+    assert_eq!(run(&["--", "echo", "{task}"], 1), [1, 0, 1, 0, 0]);
     assert_eq!(run(&["--", "false"], 1), [1, 0, 1, 0, 0]);
     assert_eq!(run(&["--timeout=300ms", "--", "sh", "-c", "exec sleep 600"], 1), [1, 0, 1, 0, 0]);
 }

@@ -3,7 +3,7 @@
 use std::{fs, path::Path, process::Command};
 
 const LAYERS: [&[&str]; 9] = [
-    &["esclusa"],
+    &["esclusa", "python"],
     &["doors", "console"],
     &["quarantine"],
     &["broker"],

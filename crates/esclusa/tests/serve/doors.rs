@@ -149,6 +149,9 @@ fn an_applications_tool_is_permitted_once_for_each_yes_and_its_result_is_read() 
     let mut statuses = both.map(|asking| asking.join().unwrap().0);
     statuses.sort_unstable();
     assert_eq!(statuses, [200, 202]);
+    assert_eq!(world.ana.answer(&card, "once"), 404);
+    assert_eq!(world.ana.answer(&world.ana.card(), "deny"), 204);
+    assert_eq!(agent.send("POST /v1/permits", lure).1["code"], "denied-by-person");
     assert_eq!(
         agent.send("POST /v1/permits", json!({ "server": "mail", "tool": "x" })).1["code"],
         "denied-route"

@@ -170,12 +170,19 @@ fn a_lock_a_revocation_and_a_new_policy_reach_every_replica() {
     let agent = world.ana.open(json!({})).at(other);
     assert_eq!(agent.refusal(world.write("dora", "hello")).0, 202);
     world.ana.answer(&world.ana.card(), "once");
+    let his = world.ben.open(json!({}));
     world.rig.ok(&["lock"]);
     assert_eq!(agent.refusal(world.read("/")), (503, "vault-locked".into()));
     assert_eq!((other.health(), &other_rig.json(&["status"])["locked"]), (503, &json!(true)));
+    // Neither looking, revoking nor managing users lifts the lock.
+    assert_eq!(other_rig.json(&["sessions"]).as_array().unwrap().len(), 2);
+    other_rig.ok(&["revoke", &his.id()]);
+    world.rig.ok(&["user", "add", "carla"]);
+    assert_eq!([world.server.health(), other.health()], [503; 2]);
     world.rig.ok(&["unlock"]);
     wait_for("the other to follow", || (other.health() == 200).then_some(()));
     agent.act(world.read("/"));
+    assert_eq!(his.refusal(world.read("/")).0, 401);
     // The yes was from before the lock.
     assert_eq!((agent.refusal(world.write("dora", "hello")).0, world.sent().len()), (202, 0));
 
@@ -225,6 +232,30 @@ fn while_the_database_is_down_nothing_passes_and_then_all_goes_on() {
     assert_eq!(other_rig.feed(&["audit", "verify", "--witness", "-"], &notes).status, 0);
     assert!(
         world.rig.feed(&["audit", "verify", "--witness", "-"], &notes).out.contains("tampered")
+    );
+}
+
+#[test]
+fn a_replica_from_an_old_backup_takes_no_user_away_and_brings_none_back() {
+    let (database, World { mut server, mut rig, ana, ben, .. }) = (Postgres::new(), World::new(""));
+    let old = |rig: &Rig, name: &str| {
+        let (mut copy, backup) = (crate::world::rig(), rig.root.join(name).display().to_string());
+        rig.ok(&["vault", "backup", &backup]);
+        copy.ok(&["vault", "restore", &backup]);
+        copy.env.insert(DATABASE.into(), database.url());
+        copy
+    };
+    let (early, late) = (old(&rig, "early"), old(&rig, "late"));
+    let carla = server.user(&rig, "carla");
+    server.kill();
+    let first = Server::start(&early, &[]);
+    rig.env.insert(DATABASE.into(), database.url());
+    let _second = Server::start(&rig, &[]);
+    rig.ok(&["user", "rm", "ben"]);
+    let _third = Server::start(&late, &[]);
+    assert_eq!(
+        [ana, ben, carla].map(|user| user.at(&first).send("GET /v1/me", Value::Null).0),
+        [200, 401, 200]
     );
 }
 

@@ -1,5 +1,10 @@
 //! Two users, and nothing of one that the other can reach.
 
+use std::{
+    io::{BufRead, BufReader, Write},
+    net::TcpStream,
+};
+
 use esclusa_testkit::SECRET;
 use serde_json::{Value, json};
 
@@ -169,8 +174,15 @@ fn a_replaced_key_keeps_its_users_things_and_a_removed_user_leaves_none() {
     let world = World::new("");
     let (rig, agent) = (&world.rig, world.ana.open(json!({})));
     assert!(rig.esclusa(&["user", "add", "Ana "]).err.contains("user rotate"));
+    let mut slow = TcpStream::connect(&world.server.url["http://".len()..]).unwrap();
+    let login = format!("Authorization: Bearer {}\r\nExpect: 100-continue", world.ana.token);
+    write!(slow, "POST /v1/sessions HTTP/1.1\r\nHost: a\r\n{login}\r\nContent-Length: 2\r\n\r\n")
+        .unwrap();
+    let mut heard = BufReader::new(slow.try_clone().unwrap()).lines().map(Result::unwrap);
+    assert_eq!(heard.next().unwrap(), "HTTP/1.1 100 Continue");
     let again = world.server.holder(&text(&rig.json(&["user", "rotate", "ana"])["key"]));
-    assert_eq!(world.ana.send("GET /v1/me", Value::Null).0, 401);
+    write!(slow, "{{}}").unwrap();
+    assert_eq!(heard.nth(1).unwrap(), "HTTP/1.1 401 Unauthorized");
     assert_eq!(again.get("/v1/credentials")["credentials"][0]["connected"], true);
 
     rig.ok(&["user", "rm", "ana"]);
@@ -191,7 +203,9 @@ fn a_replaced_key_keeps_its_users_things_and_a_removed_user_leaves_none() {
 
 #[test]
 fn one_users_limits_do_not_slow_another() {
-    let world = World::new("[serve]\nsessions = 2\nrequests_per_minute = 12\nsession_life = '1h'");
+    let world = World::new(
+        "[serve]\nsessions = 2\nrequests_per_minute = 12\nsession_life = '1h'\n[limits]\nrefusals_per_minute = 2",
+    );
     let (ana, ben) = (&world.ana, &world.ben);
     let (brief, agent) =
         (ana.open(json!({ "ttl_seconds": 2 })), ana.open(json!({ "ttl_seconds": 86400 })));
@@ -202,6 +216,8 @@ fn one_users_limits_do_not_slow_another() {
     let statuses = Vec::from_iter((0..9).map(|_| agent.refusal(world.read("/")).0));
     assert_eq!(statuses, [[200; 8].as_slice(), &[429]].concat());
     assert_eq!(ana.send("GET /v1/me", Value::Null).0, 429);
+    (0..10).for_each(|_| assert_eq!(agent.refusal(world.read("/")).0, 429));
+    assert_eq!(world.rig.journal("activity").len(), 8 + 3);
     ben.open(json!({})).act(world.read("/"));
     esclusa_testkit::wait_for("it to expire", || {
         (brief.refusal(world.read("/")).0 == 401).then_some(())
