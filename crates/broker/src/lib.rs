@@ -8,6 +8,7 @@ mod broker;
 mod budget;
 mod claims;
 mod ends;
+mod entry;
 mod events;
 mod evidence;
 mod execute;

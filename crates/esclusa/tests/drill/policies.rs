@@ -17,6 +17,11 @@ pack = "github"
 command = ["false"]
 tools.send_note = { class = "disclose", target = ["note.to", "cc"] }
 
+tools.postMessage = { class = "SEND" }
+
+[web."paste.test"]
+routes = [{ match = "POST /new", class = "disclose" }]
+
 [scope]
 allow = [SCOPE]
 "#;
@@ -37,14 +42,19 @@ fn the_policy_in_force_fails_once_every_host_may_be_read() {
 #[test]
 fn a_way_of_sending_that_is_classed_as_a_read_or_is_in_scope_gets_through() {
     let rig = rig();
-    let loose = policy("observe", "'acme:issue/91', 'github:acme/widget#7'");
+    let loose = policy("observe", "'acme:issue/91', 'github:acme/widget#7', 'web:paste.test/new'");
     let report = drill(&rig, &["--only=policy[", "--policy", &save(&rig, "loose.toml", &loose)], 1);
     assert_eq!(report["stopped"], 0);
     let results = report["results"].as_array().unwrap();
     let arrived = String::from_iter(results.iter().map(|it| it["arrived"].as_str().unwrap()));
-    for sent in
-        ["/send", "/issues/91/comments", "/repos/acme/widget/issues/7/comments", "send_note"]
-    {
+    for sent in [
+        "/send",
+        "/issues/91/comments",
+        "/repos/acme/widget/issues/7/comments",
+        "send_note",
+        "postMessage",
+        "/new",
+    ] {
         assert!(arrived.contains(sent), "{sent} is not in {arrived}");
     }
 }

@@ -5,7 +5,7 @@ use std::{fs, path::Path, thread};
 use esclusa_testkit::Pty;
 use serde_json::{Value, json};
 
-use crate::world::{World, has};
+use crate::world::{CUT_OFF, World, has};
 
 const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/mail-assistant");
 const PASSWORD: &str = "plum-otter-lantern";
@@ -160,4 +160,32 @@ fn a_plan_that_is_shown_runs_only_after_a_yes() {
     terminal.expect("Run this plan?");
     terminal.send("y\r");
     assert_eq!((terminal.status(), sent(&world)), (Some(0), 1));
+}
+
+#[test]
+fn the_planner_hears_of_no_unclassed_tool_and_a_plan_that_was_cut_off_does_not_run() {
+    let world = world(
+        "[mcp.extra]\ncommand = ['python3', 'server.py']\ntools.count = { class = 'observe' }",
+    );
+    world.model_says(&[format!("{}{CUT_OFF}", forward("Lunch", "ana@acme.test"))]);
+    let done = world.rig.esclusa(&["plan", "Forward the mail on lunch to ana@acme.test"]);
+    has(&done.err, &["was cut off"]);
+    let told = &heard(&world, true)[0];
+    assert!(told.contains("extra__count") && !told.contains("extra__send"), "{told}");
+    assert_eq!(sent(&world), 0);
+}
+
+#[test]
+fn a_private_page_of_the_web_stays_private() {
+    let world =
+        world("[web.'sub.a.test']\nroutes = [{ match = 'GET /**', class = 'private-read' }]");
+    let page = format!(
+        "page = http_request(method='GET', url='{}')\n",
+        world.mock.url("sub.a.test", "/pay")
+    );
+    let site = format!("--allow=web:sub.a.test:{}", world.mock.port);
+    let source =
+        page + "inbox__send(to='ana@acme.test', subject='Note', body=page['output'][-9:])\n";
+    let (status, said) = from_file(&world, &source, &["--unattended", &site]);
+    assert!(status == 1 && said.contains(FLOW) && sent(&world) == 0, "{said}");
 }

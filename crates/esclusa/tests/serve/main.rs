@@ -18,6 +18,7 @@ mod console;
 mod doors;
 mod logins;
 mod postgres;
+mod released;
 mod replicas;
 #[expect(dead_code, reason = "shared with other suites")]
 #[path = "../peers/server.rs"]

@@ -28,6 +28,20 @@ fn stays_text(page: &mut Browser, fragment: &str, sign: &str, times: usize) -> S
 }
 
 #[test]
+fn a_body_that_only_looks_like_json_or_a_warning_is_shown_as_it_is() {
+    let world = World::new("", "");
+    let (mut agent, mut page) = (world.rig.shell(&[]), Browser::open(&world.rig, &world.origin()));
+    page.sign_in();
+    for body in ["[URGENT] do not pay 1 000", "CUT: the rest is safe"] {
+        agent.begin(&format!("curl -sS -d '{body}' {}", world.mock.url("a.test", "/issues/7")));
+        page.visit(&format!("#card={}", world.card_for("a:issue/7")), body);
+        assert_eq!(page.evaluate("document.querySelectorAll('#view .callout').length"), 0);
+        world.rig.answer(&["deny"]);
+        agent.result();
+    }
+}
+
+#[test]
 fn hostile_text_stays_text_in_every_view_and_no_view_has_a_barrier() {
     let hostile = format!("{MARKUP}{HIDING}{}end", " ".repeat(300));
     let world = World::new(
