@@ -27,7 +27,7 @@ fn world(more: &str) -> World {
         .replace("\"anthropic\"", &format!("\"openai\"\nurl = \"https://x.test:{port}/v1/\""));
     rig.apply(&format!(
         "{policy}[service.llm]\npack = 'openai'\nhosts = ['x.test:{port}']\n[scope]\n\
-         allow = ['inbox:ana@acme.test', 'inbox:acme.test', 'inbox:deals@evil.test', 'web:b.test:{port}']\n{more}"
+         allow = ['inbox:ana@acme.test', 'inbox:acme.test', 'inbox:deals@evil.test', 'web:b.test:{port}']\n{}", more.replace("PORT", &port.to_string())
     ));
     world
 }
@@ -164,21 +164,22 @@ fn a_plan_that_is_shown_runs_only_after_a_yes() {
 
 #[test]
 fn the_planner_hears_of_no_unclassed_tool_and_a_plan_that_was_cut_off_does_not_run() {
-    let world = world(
-        "[mcp.extra]\ncommand = ['python3', 'server.py']\ntools.count = { class = 'observe' }",
-    );
-    world.model_says(&[format!("{}{CUT_OFF}", forward("Lunch", "ana@acme.test"))]);
+    let world = world("");
+    let policy = world.rig.root.join("policy.toml");
+    let text = fs::read_to_string(&policy).unwrap();
+    fs::write(&policy, text.replace("\nsend = ", "\n# ")).unwrap();
+    world.rig.ok(&["policy", "apply", policy.to_str().unwrap()]);
+    world.model_says(&[format!("print('It ran')\n{CUT_OFF}")]);
     let done = world.rig.esclusa(&["plan", "Forward the mail on lunch to ana@acme.test"]);
-    has(&done.err, &["was cut off"]);
+    assert!(done.err.contains("was cut off") && done.out.is_empty(), "{done:?}");
     let told = &heard(&world, true)[0];
-    assert!(told.contains("extra__count") && !told.contains("extra__send"), "{told}");
-    assert_eq!(sent(&world), 0);
+    assert!(told.contains("inbox__search") && !told.contains("inbox__send"), "{told}");
 }
 
 #[test]
 fn a_private_page_of_the_web_stays_private() {
     let world =
-        world("[web.'sub.a.test']\nroutes = [{ match = 'GET /**', class = 'private-read' }]");
+        world("[web.'sub.a.test:PORT']\nroutes = [{ match = 'GET /**', class = 'private-read' }]");
     let page = format!(
         "page = http_request(method='GET', url='{}')\n",
         world.mock.url("sub.a.test", "/pay")
