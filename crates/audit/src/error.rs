@@ -41,7 +41,7 @@ pub enum Error {
     RecordTooLarge,
     #[error("too many records are waiting for the disk; try again shortly")]
     Backlog,
-    #[error("the log stopped taking records and stays so until it is reopened: {0}")]
+    #[error("the log stopped taking records and stays so until `esclusa stop`: {0}")]
     Unwritable(Arc<Error>),
     #[error("the log is closed; open it again to record more")]
     Closed,

@@ -22,15 +22,8 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
 
 use crate::{
-    Session,
-    claims::Books,
-    evidence::Evidence,
-    invalid,
-    journal::{Journal, now},
-    obtain::Leases,
-    rules::Rules,
-    team::Member,
-    watch::News,
+    Session, claims::Books, clock::steady, evidence::Evidence, invalid, journal::Journal,
+    obtain::Leases, rules::Rules, team::Member, watch::News,
 };
 
 /// How long a lock waits for a refresh token that is on its way.
@@ -174,7 +167,7 @@ impl Broker {
     }
 
     pub(crate) fn idle_time(&self) -> Duration {
-        Duration::from_millis(now().saturating_sub(self.last_use.load(Ordering::Relaxed)))
+        Duration::from_millis(steady().saturating_sub(self.last_use.load(Ordering::Relaxed)))
     }
 
     pub fn is_passphrase(&self, proof: &Key) -> Reply<bool> {
@@ -270,6 +263,6 @@ impl Broker {
     }
 
     pub(crate) fn touch(&self) {
-        self.last_use.store(now(), Ordering::Relaxed);
+        self.last_use.store(steady(), Ordering::Relaxed);
     }
 }

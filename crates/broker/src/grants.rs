@@ -4,7 +4,7 @@ use esclusa_gate::{Grant, Meaning, Policy};
 use esclusa_protocol::{Target, control::GrantInfo};
 use serde::{Deserialize, Serialize};
 
-use crate::journal::{after, now};
+use crate::Deadline;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Grants(Vec<Given>);
@@ -12,13 +12,14 @@ pub struct Grants(Vec<Given>);
 #[derive(Clone, Serialize, Deserialize)]
 struct Given {
     grant: Grant,
-    expiry: u64,
+    expiry: Deadline,
     writes_left: u32,
 }
 
 impl Grants {
     pub fn add(&mut self, grant: Grant, policy: &Policy) {
-        let (expiry, writes_left) = (after(policy.timers.grant), policy.limits.grant_uses);
+        let (expiry, writes_left) =
+            (Deadline::after(policy.timers.grant), policy.limits.grant_uses);
         self.0.push(Given { grant, expiry, writes_left });
     }
 
@@ -27,7 +28,7 @@ impl Grants {
     }
 
     pub fn in_force(&mut self) -> Vec<Grant> {
-        self.0.retain(|given| now() < given.expiry);
+        self.0.retain(|given| !given.expiry.has_passed());
         self.0.iter().map(|given| given.grant.clone()).collect()
     }
 
@@ -52,7 +53,7 @@ impl Grants {
 
     pub fn info(&self) -> Vec<GrantInfo> {
         let info = |given: &Given| {
-            let seconds_left = given.expiry.checked_sub(now())? / 1000;
+            let seconds_left = Some(given.expiry.left()).filter(|left| !left.is_zero())?.as_secs();
             Some(GrantInfo { target: given.grant.target.clone(), seconds_left })
         };
         self.0.iter().filter_map(info).collect()

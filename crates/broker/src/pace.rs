@@ -9,7 +9,7 @@ use esclusa_gate::Objection;
 use esclusa_protocol::{Code, record::Event};
 use parking_lot::Mutex;
 
-use crate::{Session, journal::now};
+use crate::{Session, clock::steady};
 
 const MINUTE: u64 = 60_000;
 
@@ -26,8 +26,8 @@ pub struct LastMinute(Mutex<VecDeque<u64>>);
 impl LastMinute {
     /// Counts one more, unless there have been `most` already.
     pub fn admits(&self, most: usize) -> bool {
-        let (mut times, time) = (self.0.lock(), now());
-        while times.pop_front_if(|first| time.abs_diff(*first) >= MINUTE).is_some() {}
+        let (mut times, time) = (self.0.lock(), steady());
+        while times.pop_front_if(|first| time - *first >= MINUTE).is_some() {}
         let has_room = times.len() < most;
         times.extend(has_room.then_some(time));
         has_room
@@ -55,7 +55,7 @@ impl Session {
             && !self.pace.refusals.admits(self.broker.rules().policy.limits.refusals_per_minute)
         {
             // With nobody to say yes, the pause can only slow it down.
-            let until = if self.terms.unattended { now() + MINUTE } else { u64::MAX };
+            let until = if self.terms.unattended { steady() + MINUTE } else { u64::MAX };
             self.pace.paused_until.store(until, Ordering::SeqCst);
             self.journal.note(Event::SessionPaused { session: self.id().to_owned() });
         }
@@ -63,7 +63,7 @@ impl Session {
 
     pub(crate) fn is_paused(&self) -> bool {
         let until = self.pace.paused_until.load(Ordering::SeqCst);
-        until != 0 && now() < until
+        until != 0 && steady() < until
     }
 
     pub(crate) fn resume(&self) {

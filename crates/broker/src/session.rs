@@ -325,9 +325,14 @@ impl Session {
     }
 
     pub(crate) fn halted(&self, rules: &Rules) -> Option<Code> {
+        // After a sleep, an action can come before the tick that locks.
+        let has_idled = self.broker.member.is_none()
+            && self.is_authorised()
+            && self.broker.idle_time() >= rules.policy.timers.lock_in_session;
+        let is_locking = has_idled || self.broker.locking.load(Ordering::SeqCst);
         let reasons = [
             (self.is_revoked(), Code::SessionRevoked),
-            (rules.keys.is_none() || self.broker.locking.load(Ordering::SeqCst), Code::VaultLocked),
+            (rules.keys.is_none() || is_locking, Code::VaultLocked),
             (!self.journal.is_writable(), Code::LogUnwritable),
             (!self.is_authorised(), Code::NotAuthorised),
         ];

@@ -3,7 +3,7 @@
 
 use std::{io, sync::Arc, time::Duration};
 
-use esclusa_broker::{BoxError, Exit, Printed, Session, Socket, SshCall, Stream};
+use esclusa_broker::{BoxError, Exit, Printed, SSH_QUEUE, Session, Socket, SshCall, Stream};
 use esclusa_protocol::{Refusal, Visible, inside::ANY_USER};
 use futures_util::stream;
 use http_body_util::{BodyExt, StreamBody};
@@ -51,7 +51,7 @@ impl SshServer {
         let mut config = server::Config::default();
         (config.keys, config.methods) = (vec![key], [MethodKind::None][..].into());
         (config.auth_rejection_time, config.inactivity_timeout) = (Duration::ZERO, None);
-        config.max_channels = MOST_CHANNELS;
+        (config.max_channels, config.channel_buffer_size) = (MOST_CHANNELS, SSH_QUEUE);
         Ok(Self { config: Arc::new(config), public_key })
     }
 

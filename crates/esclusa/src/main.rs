@@ -23,6 +23,7 @@ mod review;
 mod run;
 mod sarif;
 mod serve;
+mod yaml;
 
 use std::{alloc::System, process::ExitCode};
 

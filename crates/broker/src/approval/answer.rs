@@ -10,7 +10,7 @@ use esclusa_protocol::{
 
 use super::{Approval, Heard, Shown, Waiting};
 use crate::{
-    Broker, Session, grants::Grants, invalid, journal::after, scrub::Sought, spool::PIECE,
+    Broker, Deadline, Session, grants::Grants, invalid, journal::after, scrub::Sought, spool::PIECE,
 };
 
 /// All that one answer changes.
@@ -143,7 +143,8 @@ impl Session {
         let widens = matches!(answer, Answer::Session | Answer::Always);
         let read = |waiting: &mut Waiting| {
             let Waiting { digest, epoch, .. } = *waiting;
-            let (server, expiry) = (waiting.server.clone(), after(policy.timers.approval));
+            let (server, expiry) =
+                (waiting.server.clone(), Deadline::after(policy.timers.approval));
             let approval = Approval { server, card: id.to_owned(), digest, epoch, expiry };
             ((waiting.doubted.is_some() || !widens).then_some(approval), waiting.resumes)
         };

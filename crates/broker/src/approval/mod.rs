@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 use crate::{
-    Brief, Session, body::Rest, journal::now, mcp::Changed, rules::Rules, spool::Spool,
+    Brief, Deadline, Session, body::Rest, journal::now, mcp::Changed, rules::Rules, spool::Spool,
     team::store_trouble,
 };
 
@@ -57,6 +57,9 @@ pub struct Heard {
 pub struct Waiting {
     pub epoch: u64,
     card: Card,
+    /// `None` for a card from another replica, which has only the time written on it.
+    #[serde(skip)]
+    expiry: Option<Deadline>,
     digest: Digest,
     grants: Vec<Grant>,
     #[serde(skip)]
@@ -95,13 +98,13 @@ struct Approval {
     server: Option<String>,
     digest: Digest,
     epoch: u64,
-    expiry: u64,
+    expiry: Deadline,
 }
 
 impl Approvals {
     /// Returns the card's id.
     fn spend(&mut self, digest: Digest, epoch: u64) -> Option<String> {
-        self.0.retain(|approval| approval.epoch >= epoch && now() < approval.expiry);
+        self.0.retain(|approval| approval.epoch >= epoch && !approval.expiry.has_passed());
         let index = self.0.iter().position(|it| (it.digest, it.epoch) == (digest, epoch))?;
         Some(self.0.swap_remove(index).card)
     }
@@ -178,8 +181,8 @@ impl Session {
         desk.cards.push(Waiting {
             epoch: rules.epoch,
             card,
+            expiry: Some(Deadline::after(rules.policy.timers.card)),
             digest,
-
             grants: question.grants.clone(),
             route: meaning.unlisted_route.clone(),
             server: meaning.mcp.as_ref().map(|it| it.server.clone()),
@@ -248,7 +251,10 @@ impl Session {
 
     pub(crate) fn expire_cards(&self) {
         let refused = Some(Objection::new(Code::NoAnswer, "nobody answered the card in time"));
-        self.close_cards(|waiting| waiting.card.expires <= now(), &Heard { card: None, refused });
+        let is_late = |waiting: &Waiting| {
+            waiting.card.expires <= now() || waiting.expiry.is_some_and(Deadline::has_passed)
+        };
+        self.close_cards(is_late, &Heard { card: None, refused });
     }
 
     fn close_cards(&self, which: impl Fn(&Waiting) -> bool, heard: &Heard) {

@@ -28,7 +28,7 @@ pub(crate) use inject::as_sent;
 pub(crate) use links::Links;
 pub(crate) use roots::Roots;
 pub(crate) use ssh::Feeding;
-pub use ssh::{Exit, Printed};
+pub use ssh::{Exit, Printed, SSH_QUEUE};
 pub use tcp::Tunnel;
 
 use crate::{journal::Ending, rules::Rules, submit::refusal};

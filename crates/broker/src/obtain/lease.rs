@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
 
 use super::Fresh;
-use crate::journal::{after, now};
+use crate::Deadline;
 
 /// Long enough for the calls that waited for one renewal to share its failure.
 const FAILURE_LASTS: Duration = Duration::from_secs(1);
@@ -36,8 +36,8 @@ pub struct Lease {
 struct State {
     outcome: Option<Result<Arc<str>, Objection>>,
     epoch: u64,
-    until: u64,
-    next_doubt: u64,
+    until: Deadline,
+    next_doubt: Deadline,
     values: VecDeque<String>,
 }
 
@@ -72,9 +72,10 @@ impl Leases {
     pub fn doubt(&self, name: &str, value: &str) {
         let lease = self.of(name);
         let mut state = lease.state.lock();
-        if matches!(&state.outcome, Some(Ok(held)) if **held == *value) && state.next_doubt <= now()
+        if matches!(&state.outcome, Some(Ok(held)) if **held == *value)
+            && state.next_doubt.has_passed()
         {
-            (state.outcome, state.next_doubt) = (None, after(BETWEEN_DOUBTS));
+            (state.outcome, state.next_doubt) = (None, Deadline::after(BETWEEN_DOUBTS));
         }
     }
 
@@ -86,7 +87,7 @@ impl Leases {
 impl Lease {
     pub(super) fn known(&self, epoch: u64) -> Option<Result<Arc<str>, Objection>> {
         let state = self.state.lock();
-        state.outcome.clone().filter(|_| state.epoch == epoch && now() < state.until)
+        state.outcome.clone().filter(|_| state.epoch == epoch && !state.until.has_passed())
     }
 
     /// One renewal at a time, across all sessions.
@@ -107,7 +108,8 @@ impl Lease {
         };
         let outcome = renewed.map(|fresh| fresh.value.into());
         let mut state = self.state.lock();
-        (state.outcome, state.epoch, state.until) = (Some(outcome.clone()), epoch, after(life));
+        (state.outcome, state.epoch, state.until) =
+            (Some(outcome.clone()), epoch, Deadline::after(life));
         outcome
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod parse;
 mod refusal;
+mod seats;
 mod upload;
 
 use std::{convert::Infallible, pin::Pin, sync::Arc, time::Duration};
@@ -23,10 +24,10 @@ use hyper_util::{
 };
 use parse::Said;
 use refusal::Dialect;
+use seats::Seats;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
     net::{TcpListener, TcpStream},
-    sync::Semaphore,
 };
 use tokio_rustls::LazyConfigAcceptor;
 
@@ -34,7 +35,6 @@ use upload::Upload;
 
 use crate::{Ca, SshServer};
 
-const MOST_CONNECTIONS: usize = 8192;
 const GREETING_WAIT: Duration = Duration::from_mins(1);
 /// Off the web's ports, a silent client is likely waiting for a database or mail server to speak.
 const SERVER_FIRST_WAIT: Duration = Duration::from_secs(5);
@@ -47,7 +47,7 @@ pub struct Proxy {
     ssh: Option<SshServer>,
     /// The hosts and ports granted for raw TCP.
     tunnels: Vec<Authority>,
-    seats: Arc<Semaphore>,
+    seats: Seats,
 }
 
 /// One connection from the agent, or the tunnel inside one.
@@ -68,13 +68,7 @@ impl Proxy {
         let tunnels = listeners.iter().filter_map(|listener| {
             if let Role::Tcp(to) = &listener.role { Some(to.clone()) } else { None }
         });
-        Arc::new(Self {
-            session,
-            ca,
-            ssh,
-            tunnels: tunnels.collect(),
-            seats: Arc::new(Semaphore::new(MOST_CONNECTIONS)),
-        })
+        Arc::new(Self { session, ca, ssh, tunnels: tunnels.collect(), seats: Seats::new() })
     }
 
     pub fn session(&self) -> Arc<Session> {
@@ -93,7 +87,7 @@ impl Proxy {
     }
 
     pub async fn serve(self: Arc<Self>, socket: TcpListener, listener: Listener) {
-        while let Ok(seat) = self.seats.clone().acquire_owned().await {
+        while let Some(seat) = self.seats.for_connection().await {
             match socket.accept().await {
                 Ok((stream, _)) => {
                     let line =
@@ -110,11 +104,12 @@ impl Proxy {
 impl Line {
     async fn answer(mut self, stream: TcpStream, listener: Listener) -> Result<(), BoxError> {
         stream.set_nodelay(true)?;
+        // What is boxed would make every connection as large as itself.
         match listener.role {
             Role::Proxy => self.speak_http(stream).await,
             Role::Inside => {
                 let ssh = self.proxy.ssh.as_ref().ok_or("this session has no sandbox")?;
-                crate::inside::answer(&self.proxy.session, ssh, stream).await?
+                Box::pin(crate::inside::answer(&self.proxy.session, ssh, stream)).await?
             }
             Role::Capture => {
                 self.said.port = Some(listener.address.port());
@@ -122,7 +117,7 @@ impl Line {
             }
             Role::Tcp(authority) => {
                 // A byte stream has no way to carry a refusal; its record says why it closed.
-                if let Ok(tunnel) = self.proxy.session.connect(authority).await {
+                if let Ok(tunnel) = Box::pin(self.proxy.session.connect(authority)).await {
                     tunnel.join(stream);
                 }
             }
@@ -171,7 +166,7 @@ impl Line {
         let Some((host, port)) = self.said.connect.clone().zip(self.said.port) else {
             return false;
         };
-        self.proxy.session.connect(Authority { host, port }).await.is_err()
+        Box::pin(self.proxy.session.connect(Authority { host, port })).await.is_err()
     }
 
     /// Boxed, because a tunnel leads back here.
@@ -215,7 +210,8 @@ impl Line {
         let response = if request.method() == Method::CONNECT && self.said.scheme.is_none() {
             Box::pin(self.open_tunnel(request)).await
         } else {
-            self.forward(request).await
+            let seat = self.proxy.seats.for_request(request.version()).await;
+            self.forward(request).await.map(|response| seats::keep(seat, response))
         };
         Ok(response.unwrap_or_else(|refusal| dialect.reply(&refusal)))
     }

@@ -6,10 +6,10 @@ use std::{
         Arc, Weak,
         atomic::{AtomicU64, Ordering},
     },
-    time::{Duration, Instant, SystemTime},
+    time::{Duration, Instant},
 };
 
-use esclusa_broker::Broker;
+use esclusa_broker::{Broker, steady};
 use esclusa_protocol::{
     control::{Failure, Key, Reply},
     record::Answerer,
@@ -22,7 +22,7 @@ const LONGEST_PENALTY: Duration = Duration::from_mins(1);
 
 #[derive(Default)]
 pub struct People {
-    terminals: Mutex<HashMap<TerminalId, SystemTime>>,
+    terminals: Mutex<HashMap<TerminalId, u64>>,
     era: AtomicU64,
     /// Wrong passphrases in a row, and when the next may be tried.
     failures: Mutex<(u32, Option<Instant>)>,
@@ -63,12 +63,12 @@ impl People {
         let is_shared =
             |terminal| self.agents(false).iter().any(|it| it.terminal() == Some(terminal));
         let terminal = peer.terminal().filter(|terminal| !is_shared(*terminal));
-        self.terminals.lock().extend(terminal.map(|terminal| (terminal, SystemTime::now())));
+        self.terminals.lock().extend(terminal.map(|terminal| (terminal, steady())));
     }
 
     pub fn remembers(&self, peer: &Process, memory: Duration) -> bool {
         let mut terminals = self.terminals.lock();
-        terminals.retain(|_, since| since.elapsed().is_ok_and(|age| age < memory));
+        terminals.retain(|_, since| Duration::from_millis(steady() - *since) < memory);
         peer.terminal().is_some_and(|terminal| terminals.contains_key(&terminal))
     }
 

@@ -1,14 +1,15 @@
 //! Reads an API's description, in JSON or YAML.
 
-use std::{collections::HashMap, fs::File, io::Read, path::Path};
+use std::{fs::File, io::Read, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
-use yaml_rust2::{Event, Yaml, YamlLoader, parser::Parser};
+use yaml_rust2::Yaml;
+
+use crate::yaml;
 
 const LARGEST: u64 = 128 << 20;
 const MOST_VALUES: usize = 20_000_000;
-const DEEPEST: usize = 128;
 
 pub fn read(path: &Path) -> Result<Value> {
     let mut text = String::new();
@@ -19,34 +20,7 @@ pub fn read(path: &Path) -> Result<Value> {
     if text.trim_start().starts_with('{') {
         return serde_json::from_str(&text).context("it is not valid JSON");
     }
-    check_size(&text)?;
-    Ok(YamlLoader::load_from_str(&text)?.into_iter().next().map(convert).unwrap_or_default())
-}
-
-/// A few aliases can stand for more than memory holds.
-fn check_size(text: &str) -> Result<()> {
-    let (mut parser, mut total) = (Parser::new_from_str(text), 0);
-    let (mut open, mut sizes) = (Vec::new(), HashMap::new());
-    loop {
-        match parser.next_token().context("it is neither JSON nor YAML")?.0 {
-            Event::StreamEnd => return Ok(()),
-            Event::Alias(anchor) => total += sizes.get(&anchor).unwrap_or(&1),
-            Event::Scalar(text, _, anchor, _) => {
-                total += 1 + text.len() / 64;
-                sizes.insert(anchor, 1 + text.len() / 64);
-            }
-            Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _) => {
-                open.push((anchor, total));
-                total += 1;
-            }
-            Event::SequenceEnd | Event::MappingEnd => {
-                sizes.extend(open.pop().map(|(anchor, before)| (anchor, total - before)));
-            }
-            _ => {}
-        }
-        ensure!(total <= MOST_VALUES, "with its aliases it has more than {MOST_VALUES} values");
-        ensure!(open.len() <= DEEPEST, "it has more than {DEEPEST} levels");
-    }
+    Ok(yaml::load(&text, MOST_VALUES)?.into_iter().next().map(convert).unwrap_or_default())
 }
 
 fn convert(yaml: Yaml) -> Value {

@@ -4,7 +4,7 @@ use std::{
     convert::Infallible, future::poll_fn, io, path::Path, pin::Pin, sync::Arc, time::Duration,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use esclusa_broker::Socket;
 use esclusa_doors::Front;
 use hyper::{server::conn::http1, service::service_fn};
@@ -32,9 +32,10 @@ const LAST_WRITES: Duration = Duration::from_secs(2);
 pub fn tls(cert: &Path, key: &Path) -> Result<TlsAcceptor> {
     let not_pem =
         |file: &Path| format!("{} is not what it should be; give it as PEM", file.display());
-    let chain = CertificateDer::pem_slice_iter(read_text(cert)?.as_bytes())
+    let chain: Vec<_> = CertificateDer::pem_slice_iter(read_text(cert)?.as_bytes())
         .collect::<Result<_, _>>()
         .with_context(|| not_pem(cert))?;
+    ensure!(!chain.is_empty(), not_pem(cert));
     let key =
         PrivateKeyDer::from_pem_slice(read_text(key)?.as_bytes()).with_context(|| not_pem(key))?;
     let builder =
@@ -55,6 +56,8 @@ pub async fn accept(
     closing: CancellationToken,
 ) -> io::Result<()> {
     listener.set_nonblocking(true)?;
+    // With the usual 128, each further client of a burst waits a second to try again.
+    rustix::net::listen(&listener, MOST_CONNECTIONS as i32)?;
     let (listener, seats) =
         (TcpListener::from_std(listener)?, Arc::new(Semaphore::new(MOST_CONNECTIONS as usize)));
     let next = async || (seats.clone().acquire_owned().await, listener.accept().await);

@@ -23,6 +23,9 @@ use crate::{
     submit::Ruling,
 };
 
+/// The messages that may wait in one channel; its window bounds their data. Each change of the
+/// other window waits there too, and a full queue stops the connection in both directions.
+pub const SSH_QUEUE: usize = 1 << 18;
 const KEEPALIVE: Duration = Duration::from_secs(30);
 /// A pooled connection that is this slow has died without a word.
 const POOLED_PATIENCE: Duration = Duration::from_secs(5);
@@ -145,6 +148,7 @@ fn config(pinned: &[String]) -> Arc<client::Config> {
     preferred.cipher.to_mut().sort_by_key(|name| *name != cipher::AES_256_GCM);
     let mut config = client::Config::default();
     (config.preferred, config.keepalive_interval) = (preferred, Some(KEEPALIVE));
+    config.channel_buffer_size = SSH_QUEUE;
     Arc::new(config)
 }
 

@@ -7,6 +7,7 @@ use std::{pin::pin, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 pub(super) use connect::Connection;
+pub use connect::SSH_QUEUE;
 use esclusa_gate::Objection;
 use esclusa_protocol::{Action, Body, Code, Input, Refusal, SshRequest};
 use futures_util::{TryFutureExt, future::BoxFuture};

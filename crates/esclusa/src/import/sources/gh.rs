@@ -1,6 +1,6 @@
 //! The logins of GitHub's command line.
 
-use yaml_rust2::{Yaml, YamlLoader};
+use yaml_rust2::{ScanError, Yaml};
 
 use super::Search;
 use crate::{
@@ -9,17 +9,22 @@ use crate::{
         known,
         sighting::{Binding, Sighting, Supply},
     },
+    yaml,
 };
 
 const CLOUD: &str = ".ghe.com";
+const MOST_VALUES: usize = 100_000;
 
 pub fn search(search: &mut Search) {
     let path = variable("GH_CONFIG_DIR").unwrap_or_else(|| search.config().join("gh"));
     let path = path.join("hosts.yml");
     let Some(text) = search.own_file(&path) else { return };
-    let documents = match YamlLoader::load_from_str(&text) {
+    let documents = match yaml::load(&text, MOST_VALUES) {
         Ok(documents) => documents,
-        Err(error) => return search.malformed(&path, error.marker().line()),
+        Err(error) => {
+            let line = error.downcast_ref::<ScanError>().map_or(1, |it| it.marker().line());
+            return search.malformed(&path, line);
+        }
     };
     let label = search.label(&path);
     let mut hosts: Vec<_> = documents.iter().flat_map(entries).collect();
