@@ -150,3 +150,13 @@ fn a_line_that_could_not_mean_what_it_says_is_refused_with_the_reason() {
         assert!(error.contains(words), "{line}: {error}");
     }
 }
+
+#[test]
+fn fuzz_of_a_line_and_of_a_command() {
+    let sample = r#"match = "tail -n {count} {name} {files...}", target = "log/{name}", args = { count = { pattern = "[0-9]{1,4}" }, name = { pattern = "a|b" }, files = { pattern = ".*" } }
+tail -n 20 a 'b c' d/e.log"#;
+    esclusa_testkit::fuzz_text(100, &[sample], |text| {
+        let (line, command) = text.split_once('\n').unwrap_or((text, ""));
+        policy(line).is_ok_and(|it| it.ssh_host("app").is_some() && named(&it, command).is_some())
+    });
+}

@@ -2,6 +2,7 @@
 
 #![expect(clippy::unwrap_used, clippy::panic, clippy::disallowed_methods, reason = "test support")]
 
+mod fuzz;
 mod mock;
 mod pty;
 mod rig;
@@ -12,6 +13,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use fuzz::{fuzz, fuzz_text};
 pub use mock::{Body, Mock, Seen, full, reply, streamed, test_root};
 pub use pty::Pty;
 pub use rig::{Done, PASSPHRASE, Rig, SECRET};

@@ -8,11 +8,11 @@ use serde_json::Value;
 
 use crate::support::{Home, SIGNING_KEY, paths_in};
 
-fn fixture(name: &str) -> PathBuf {
+pub fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
 }
 
-fn copy_of(name: &str) -> Home {
+pub fn copy_of(name: &str) -> Home {
     let fixture = paths_in(&fixture(name));
     let home = Home::new();
     for (from, to) in

@@ -2,6 +2,7 @@
 
 mod compatibility;
 mod crashes;
+mod fuzz;
 mod pruning;
 mod reading;
 mod support;

@@ -5,7 +5,7 @@ use esclusa_content::reveal::Kind::Docx;
 use crate::check;
 
 /// Each part is given by its kind, which is also its file name and its id.
-fn docx(body: &str, parts: &[(&str, &str)]) -> Vec<u8> {
+pub fn docx(body: &str, parts: &[(&str, &str)]) -> Vec<u8> {
     let relation =
         |kind, target| format!("<Relationship Id='{kind}' Type='x/{kind}' Target='{target}.xml'/>");
     let relations: String = parts.iter().map(|(kind, _)| relation(*kind, *kind)).collect();

@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, reason = "tests")]
 
 mod docx;
+mod fuzz;
 mod html;
 mod mail;
 mod markdown;

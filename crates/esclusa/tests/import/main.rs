@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, reason = "tests")]
 
 mod asking;
+mod fuzz;
 mod install;
 mod logins;
 mod mcp;

@@ -142,3 +142,35 @@ fn a_conversation_that_fills_both_directions_at_once_does_not_stall() {
     let script = "head -c 40000000 /dev/zero | ssh app rsync --server | { sleep 2; wc -c; }";
     assert_eq!(tried(&rig, &[], script), "40000000");
 }
+
+/// While the output flows, the client's notes of what it has read pile up behind the unread input.
+#[test]
+fn input_that_waits_behind_much_output_does_not_stall() {
+    let World { rig, .. } = World::new(COPIES);
+    let forced = r#"command="cat gate; head -c 40000000 /dev/zero; wc -c >&2""#;
+    let set_up = "mkfifo later ../host/home/gate";
+    outside(&rig, &format!("echo '{forced}' $(cat ../key.pub) > ../authorized; {set_up}"));
+    // The host's window is 2 MiB. Small pieces then fill the relay, and leave the agent's open.
+    let input = "head -c 4000000 /dev/zero; for n in $(seq 20); do sleep 0.05; echo; done";
+    let mut shell = rig.shell(&["--unattended"]);
+    shell.begin(&format!(
+        "{{ {input}; echo full >&2; cat later; echo; }} | ssh app rsync --server |
+        {{ head -c 16000000 > /dev/null; : > later; cat > /dev/null; }}"
+    ));
+    assert_eq!(shell.line(), "full");
+    outside(&rig, ": > ../host/home/gate");
+    assert_eq!(shell.result(), "4000021");
+}
+
+#[test]
+fn fuzz_of_an_uploads_records() {
+    let World { rig, .. } = World::new("[limits]\nrefusals_per_minute = 1000000");
+    let mut shell = rig.shell(&["--unattended"]);
+    let records = "T1700000000 0 1700000000 0\nD0755 0 site\nC0644 4 a b\nrain\0C0600 0 c\n\0E\n";
+    esclusa_testkit::fuzz(10, &[records], |bytes| {
+        write(&rig.work, "records", bytes);
+        let said = shell.run("ssh app scp -rp -t . < records > /dev/null");
+        assert!(said.contains("needs-approval") || said.contains("ambiguous-request"), "{said}");
+        said.contains("needs-approval")
+    });
+}

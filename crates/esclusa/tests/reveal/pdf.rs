@@ -172,3 +172,23 @@ fn hidden_letters_between_visible_ones_split_no_word() {
         ("approve it", vec!["tiny: dis".into()])
     );
 }
+
+#[test]
+fn fuzz_of_a_pages_content_its_objects_and_the_whole_file() {
+    use esclusa_content::reveal::{Kind, reveal};
+
+    let parts = "q 1 0 0 1 10 20 cm 0 0 99 99 re W n /Faint gs 0.9 g 0 0 50 50 re f 1 1 m 5 9 l 1 2 3 4 5 6 c S Q \
+        BT /F 12 Tf 3 Tr 50 Tz 2 Tc 14 TL 1 0 0 1 20 30 Tm (rain) Tj [(a) -900 <41>] TJ 0 Tr T* (sun) ' ET \
+        /OC /Off BDC 0 0 0 1 k BT /F 0.1 Tf 9 9 Td (off) Tj ET EMC /Span <</ActualText (x)>> BDC EMC \
+        BI /W 1 /H 1 /BPC 8 /CS /G ID a EI\
+        |/Rotate 90/CropBox[0 0 500 500]/UserUnit 2/Annots[6 0 R]\
+        |<</Subtype/FreeText/Rect[1 1 40 40]/F 2/Contents(note)/T<FEFF0041>/Parent 6 0 R>>";
+    let build = |parts: &str| {
+        let mut parts = parts.split('|');
+        let [content, page, object] = [(); 3].map(|()| parts.next().unwrap_or_default());
+        document(content.as_bytes(), "", page, &[object], "/Info 6 0 R")
+    };
+    let reads = |file: &[u8]| reveal(file, Kind::Pdf.into()).is_ok();
+    esclusa_testkit::fuzz_text(50, &[parts], |parts| reads(&build(parts)));
+    esclusa_testkit::fuzz(50, &[build(parts)], reads);
+}

@@ -4,6 +4,7 @@
 
 mod clouds;
 mod forges;
+mod fuzz;
 mod github;
 mod graphql;
 mod office;

@@ -2,6 +2,7 @@
 
 #![expect(clippy::unwrap_used, reason = "tests")]
 
+mod fuzz;
 mod labels;
 mod language;
 
@@ -29,7 +30,7 @@ impl Host for Notes {
             "other" => Ok((json!(2), own)),
             _ => {
                 self.seen.push((json!(arguments).to_string(), label.clone()));
-                Ok((arguments["it"].clone(), Label::default()))
+                Ok((arguments.get("it").cloned().unwrap_or_default(), Label::default()))
             }
         }
     }
