@@ -32,7 +32,6 @@ struct State {
     records: Records,
     /// Present when a commit is among the records.
     batch: Option<Arc<Batch>>,
-    commits: usize,
     last_record: u64,
     /// The writer is waiting with no timer, so even a note has to wake it.
     parked: bool,
@@ -41,7 +40,6 @@ struct State {
 /// What the writer took with the records.
 pub struct Turn {
     pub batch: Option<Arc<Batch>>,
-    pub commits: usize,
     /// No record will follow these.
     pub is_last: bool,
 }
@@ -62,7 +60,6 @@ impl Queue {
         if let Err(error) = self.push(&mut state, record, ROOM_FOR_COMMITS) {
             return Commit::refused(error);
         }
-        state.commits += 1;
         let is_first = state.batch.is_none();
         let commit = Commit::queued(state.batch.get_or_insert_default().clone(), state.last_record);
         drop(state);
@@ -107,15 +104,7 @@ impl Queue {
         let nothing_urgent = |state: &mut State| state.batch.is_none() && self.is_open();
         self.wanted.wait_while_for(&mut state, nothing_urgent, NAP);
         mem::swap(&mut state.records, records);
-        Turn {
-            batch: state.batch.take(),
-            commits: mem::take(&mut state.commits),
-            is_last: !self.is_open(),
-        }
-    }
-
-    pub fn has_commits(&self) -> bool {
-        self.state.lock().commits > 0
+        Turn { batch: state.batch.take(), is_last: !self.is_open() }
     }
 
     pub fn close(&self) {

@@ -3,8 +3,7 @@
 use std::fs::Metadata;
 use std::mem;
 use std::sync::Arc;
-use std::thread;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::anchor::{Anchor, Progress, check_in_place};
 use super::appender::Appender;
@@ -19,11 +18,6 @@ use crate::format::segment::HEADER_LEN;
 
 /// After this many turns with nothing to write, a burst is over.
 const QUIET_TURNS: u32 = 4;
-
-/// A sync costs as much processor time as several requests. With this many commits in a frame and
-/// more waiting, the next frame gathers for a moment, since the callers have other work meanwhile.
-const CROWD: usize = 3;
-const GATHERING: Duration = Duration::from_micros(150);
 
 pub struct Writer {
     pub queue: Arc<Queue>,
@@ -66,9 +60,6 @@ impl Writer {
             drop(mem::replace(&mut released, Released(turn.batch)));
             if turn.is_last {
                 return false;
-            }
-            if turn.commits >= CROWD && self.queue.has_commits() {
-                thread::sleep(GATHERING);
             }
         }
         true

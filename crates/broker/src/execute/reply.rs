@@ -74,11 +74,11 @@ pub fn pass(
     mut ending: Ending,
     links: Arc<Links>,
     reusable: Option<(Origin, Link)>,
-) -> Result<Response<Stream>, (Ending, Objection)> {
+) -> Result<Response<Stream>, (Box<Ending>, Objection)> {
     let (mut head, body) = response.into_parts();
     let left = passing.download_mib.map_or(u64::MAX, mib);
     if body.size_hint().lower() > left {
-        return Err((ending, too_large()));
+        return Err((ending.into(), too_large()));
     }
     if let (Some(length @ 1..), Entry::Occupied(mut stated)) =
         (body.size_hint().exact(), head.headers.entry(header::CONTENT_LENGTH))
@@ -94,7 +94,7 @@ pub fn pass(
             head.headers.remove(header::CONTENT_LENGTH);
             Either::Right(decode(body, &layers))
         }
-        Err(objection) => return Err((ending, objection)),
+        Err(objection) => return Err((ending.into(), objection)),
     };
     let window = match passing.range.filter(|_| head.status == StatusCode::PARTIAL_CONTENT) {
         Some(asked) => asked.narrow(&mut head),
@@ -102,7 +102,7 @@ pub fn pass(
     };
     let Some(window) = window else {
         return Err((
-            ending,
+            ending.into(),
             Objection::new(Code::UnreadableReply, "the reply does not say which range it holds"),
         ));
     };

@@ -8,11 +8,19 @@ use serde_json::{Value, json};
 
 use crate::mcp::Halt;
 
-pub struct Problem(Box<(StatusCode, Value, Option<(HeaderName, String)>)>);
+pub struct Problem {
+    status: StatusCode,
+    body: Box<Value>,
+    header: Option<(HeaderName, String)>,
+}
 
 impl Problem {
     pub fn new(status: StatusCode, code: &str, reason: impl ToString) -> Self {
-        Self((status, json!({ "code": code, "reason": reason.to_string() }), None).into())
+        Self {
+            status,
+            body: json!({ "code": code, "reason": reason.to_string() }).into(),
+            header: None,
+        }
     }
 
     pub fn unreadable(why: impl ToString) -> Self {
@@ -50,20 +58,20 @@ impl Problem {
 
     /// The connection stays open, since Git and others send the password only after this.
     pub fn of_a_proxy(mut self) -> Self {
-        if self.0.0 == StatusCode::UNAUTHORIZED {
-            self.0.0 = StatusCode::PROXY_AUTHENTICATION_REQUIRED;
+        if self.status == StatusCode::UNAUTHORIZED {
+            self.status = StatusCode::PROXY_AUTHENTICATION_REQUIRED;
             return self.with(header::PROXY_AUTHENTICATE, "Basic realm=\"esclusa\"");
         }
         self
     }
 
     fn with(mut self, name: HeaderName, value: impl Into<String>) -> Self {
-        self.0.2 = Some((name, value.into()));
+        self.header = Some((name, value.into()));
         self
     }
 
     pub fn into_response(self) -> Response<Stream> {
-        let (status, body, more) = *self.0;
+        let Self { status, body, header: more } = self;
         let mut response = super::done(status, &body);
         response.headers_mut().extend(
             more.and_then(|(name, value)| Some((name, HeaderValue::try_from(value).ok()?))),
@@ -112,6 +120,6 @@ impl From<Halt> for Problem {
             Halt::Refused(refusal) => (status_of(refusal.code), json!(refusal)),
             Halt::Pending { id, card } => (StatusCode::ACCEPTED, json!({ "id": id, "card": card })),
         };
-        Self((status, body, None).into())
+        Self { status, body: body.into(), header: None }
     }
 }

@@ -9,6 +9,7 @@ use esclusa_broker::Socket;
 use esclusa_doors::Front;
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
+use rustix::process::{Resource, getrlimit};
 use rustls::{
     ServerConfig,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
@@ -56,10 +57,13 @@ pub async fn accept(
     closing: CancellationToken,
 ) -> io::Result<()> {
     listener.set_nonblocking(true)?;
+    // Anyone can connect, and the log and the services need descriptors too.
+    let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    let most = (descriptors / 3).min(MOST_CONNECTIONS.into()) as u32;
     // With the usual 128, each further client of a burst waits a second to try again.
     rustix::net::listen(&listener, MOST_CONNECTIONS as i32)?;
     let (listener, seats) =
-        (TcpListener::from_std(listener)?, Arc::new(Semaphore::new(MOST_CONNECTIONS as usize)));
+        (TcpListener::from_std(listener)?, Arc::new(Semaphore::new(most as usize)));
     let next = async || (seats.clone().acquire_owned().await, listener.accept().await);
     while let Some((seat, accepted)) = closing.run_until_cancelled(next()).await {
         let Ok((stream, _)) = accepted else {
@@ -70,7 +74,7 @@ pub async fn accept(
         let serving = greet(stream, tls.clone(), front.clone(), closing.clone());
         tokio::spawn(async move { (serving.await, seat).0 });
     }
-    drop(timeout(LAST_WRITES, seats.acquire_many(MOST_CONNECTIONS)).await);
+    drop(timeout(LAST_WRITES, seats.acquire_many(most)).await);
     Ok(())
 }
 

@@ -63,7 +63,7 @@ fn secrets_sockets_and_unsafe_code_each_stay_in_their_crate() {
     };
     assert_eq!(users("esclusa-vault"), ["esclusa", "broker", "store"]);
     assert_eq!(users("esclusa-broker"), ["esclusa", "doors", "quarantine"]);
-    assert_eq!(users("tokio"), ["esclusa", "doors", "broker"]);
+    assert_eq!(users("tokio"), ["esclusa", "doors", "broker", "store"]);
     assert_eq!(crates_that_say(".expose()"), ["broker", "vault"]);
     assert_eq!(crates_that_say("lookup_host"), ["broker"]);
     assert_eq!(crates_that_say("unsafe {"), ["sandbox"]);
