@@ -37,8 +37,12 @@ impl Pty {
         let slave = File::from(
             rustix::fs::open(pty::ptsname(&master, []).unwrap(), flags, Mode::empty()).unwrap(),
         );
-        let mut command: Command = rig.program("setsid");
-        command.arg("--ctty").args(program).env("TERM", "xterm-256color");
+        // A script's background job ignores Ctrl-C, and so would all that it starts.
+        let mut command: Command = rig.program("env");
+        command
+            .args(["--default-signal=INT,QUIT", "setsid", "--ctty"])
+            .args(program)
+            .env("TERM", "xterm-256color");
         let child = command
             .stdin(slave.try_clone().unwrap())
             .stdout(slave.try_clone().unwrap())
