@@ -257,6 +257,7 @@ fn a_replica_from_an_old_backup_takes_no_user_away_and_brings_none_back() {
         [ana, ben, carla].map(|user| user.at(&first).send("GET /v1/me", Value::Null).0),
         [200, 401, 200]
     );
+    assert_eq!(late.json(&["user", "list"]), json!(["ana", "carla"]));
 }
 
 #[test]
