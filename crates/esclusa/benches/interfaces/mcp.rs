@@ -66,9 +66,14 @@ pub fn memory() {
         Vec::from_iter((0..count).map(|_| format!("w{}", 20_000_f64.powf(random.f64()) as u32)))
             .join(" ")
     };
-    let mut client =
-        Client::start(&mut rig.command(&["run", "--unattended", "--", "esclusa", "mcp"]), "");
+    let session =
+        || Client::start(&mut rig.command(&["run", "--unattended", "--", "esclusa", "mcp"]), "");
+    let mut client = session();
     let mut call = |name, arguments| {
+        // Claims gather over many sessions.
+        if client.sent > 2000 {
+            std::mem::replace(&mut client, session()).child.wait().unwrap();
+        }
         client.send("tools/call", json!({ "name": name, "arguments": arguments }));
         assert_ne!(client.receive()["result"]["isError"], true);
     };
