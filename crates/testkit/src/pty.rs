@@ -38,7 +38,7 @@ impl Pty {
             rustix::fs::open(pty::ptsname(&master, []).unwrap(), flags, Mode::empty()).unwrap(),
         );
         // A script's background job ignores Ctrl-C, and so would all that it starts.
-        let mut command: Command = rig.program("env");
+        let mut command: Command = rig.program("/usr/bin/env");
         command
             .args(["--default-signal=INT,QUIT", "setsid", "--ctty"])
             .args(program)
