@@ -24,7 +24,7 @@ fn schemathesis_finds_no_fault_with_either_token() {
     );
     fs::write(world.rig.work.join("schemathesis.toml"), SETTINGS).unwrap();
     let agent = world.ben.open(json!({ "unattended": true }));
-    let phases = std::env::var("ESCLUSA_TEST_PHASES").unwrap_or("fuzzing".into());
+
     let agents = "^/v1/(tools|actions|permits|extract|scan)";
     for (holder, which) in [(&world.ana, "--exclude-path-regex"), (&agent, "--include-path-regex")]
     {
@@ -35,12 +35,12 @@ fn schemathesis_finds_no_fault_with_either_token() {
             which,
             agents,
             "--checks=all",
-            "--max-examples=5",
+            "--max-examples=10",
             "--seed=1",
         ]);
         let output = run
             .args([
-                &format!("--phases={phases}"),
+                "--phases=coverage,fuzzing,stateful",
                 "-H",
                 &format!("Authorization: Bearer {}", holder.token),
             ])
